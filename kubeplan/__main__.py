@@ -1,0 +1,3 @@
+from kubeplan.main import main
+
+main()

@@ -1,0 +1,138 @@
+"""The commands that make a plan."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubeplan.commands.common import AppName, Environment, Format, FormatOption, Full, Ref, Worktree, working
+
+if TYPE_CHECKING:
+    from kubeplan.workspace import Workspace
+    from planner.model.plan import Plan
+
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "--out", "-o", metavar="FILE", help="Where to save the plan. Default: in the state folder."
+    ),
+]
+AllowDataLoss = Annotated[
+    bool, typer.Option("--allow-data-loss", help="Allow deleting or replacing a Namespace, CRD, PVC or PV.")
+]
+TakeOver = Annotated[bool, typer.Option("--take-over", help="Allow taking objects that another app owns.")]
+DetailedExitcode = Annotated[bool, typer.Option("--detailed-exitcode", help="Exit 2 if the plan changes anything.")]
+
+
+def plan(
+    context: typer.Context,
+    app: AppName = None,
+    environment: Environment = None,
+    output: Output = None,
+    ref: Ref = None,
+    worktree: Worktree = False,
+    destroy: Annotated[bool, typer.Option("--destroy", help="Delete everything that the app owns.")] = False,
+    forget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND/NAME", help="Let go of an object that left Git, instead of deleting it."),
+    ] = None,
+    regenerate: Annotated[
+        list[str] | None, typer.Option(metavar="KIND/NAME[#PATH]|all", help="Make a chart's generated values anew.")
+    ] = None,
+    allow_data_loss: AllowDataLoss = False,
+    take_over: TakeOver = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Use no cache, and ask the server about every object.")
+    ] = False,
+    detailed_exitcode: DetailedExitcode = False,
+    full: Full = False,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """Compare Git with the cluster, and save the difference as a plan.
+
+    It changes nothing. The file holds no readable secret, so it can go on a ticket.
+
+    \b
+      kubeplan plan shop -o shop.plan.json
+      kubeplan plan --worktree              preview uncommitted edits; cannot be applied
+      kubeplan plan --destroy -o gone.json
+    """
+    from kubeplan.planning import plan_app
+    from kubeplan.sources import Choice
+    from planner.plan.draft import Options
+
+    if sum(map(bool, (ref, worktree, destroy))) > 1:
+        raise typer.BadParameter("--ref, --worktree and --destroy exclude one another")
+    options = Options(tuple(forget or ()), tuple(regenerate or ()), allow_data_loss, take_over, refresh)
+    with working(context) as workspace:
+        made = plan_app(
+            workspace, workspace.config.one(app, environment), Choice(ref, worktree), options, destroy=destroy
+        )
+    present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
+
+
+def rollback(
+    context: typer.Context,
+    app: AppName = None,
+    environment: Environment = None,
+    to: Annotated[int | None, typer.Option(metavar="SERIAL", help="A release from `kubeplan history`.")] = None,
+    output: Output = None,
+    allow_data_loss: AllowDataLoss = False,
+    take_over: TakeOver = False,
+    detailed_exitcode: DetailedExitcode = False,
+    full: Full = False,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """Plan the return to an earlier release.
+
+    Without --to, that is the previous release; after a failed apply, the one still in service. It needs no Git.
+
+    \b
+      kubeplan rollback shop -o back.json && kubeplan apply back.json
+    """
+    from planner.plan.draft import Options
+    from planner.plan.planning import make_plan
+    from planner.plan.releases import rollback_request
+    from planner.record.reading import load_record
+
+    with working(context) as workspace:
+        world = workspace.world(workspace.config.one(app, environment))
+        record = load_record(world)
+        made = make_plan(
+            world,
+            record,
+            rollback_request(world, record, to, Options(allow_data_loss=allow_data_loss, take_over=take_over)),
+        )
+    present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
+
+
+def present(
+    context: typer.Context,
+    workspace: "Workspace",
+    made: "Plan",
+    output: Path | None,
+    output_format: Format,
+    *,
+    full: bool,
+    detailed_exitcode: bool,
+) -> None:
+    """Saves a plan, prints it, and says what comes next."""
+    from kubeplan.plan_files import save_plan
+    from kubeplan.views.plan_text import plan_lines
+    from kubeplan.views.terminal import Line, Span, print_json_text, print_lines
+    from planner.plan.file import encode_plan
+
+    data = encode_plan(made)
+    file = output or (None if made.preview else workspace.default_plan_file(made.app, made.environment))
+    if file:
+        save_plan(data, file)
+    next_step: list[Line] = [["This is a preview and cannot be applied."]]
+    if file and not made.preview:
+        purpose = "To record this commit as the release in service" if made.is_empty else "To apply exactly this"
+        next_step = [[f"Saved to {file}. {purpose}, run:"], ["  ", Span(context.obj.command("apply", file), "bold")]]
+    if output_format is Format.JSON:
+        print_json_text(data)
+    else:
+        print_lines([*plan_lines(made, full=full), [], *next_step])
+    if detailed_exitcode and not made.is_empty:
+        raise typer.Exit(2)

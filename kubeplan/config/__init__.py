@@ -1,0 +1,1 @@
+"""kubeplan.yaml: finding it, checking it and reading an app's settings from it."""

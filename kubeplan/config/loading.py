@@ -1,0 +1,127 @@
+"""Finds kubeplan.yaml and reads each app's settings from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kubeplan.config.schema import AppConfig, ConfigFile, field_path
+from kubeplan.config.validation import problem_at, validate
+from planner.model.app import App, IgnoreRule, ManagerRules, Scope
+from planner.model.errors import InvalidInputError, KubeplanError, Problem, did_you_mean
+from providers.documents import Document, read_one_map
+from providers.files import read_limited
+
+FILE_NAMES = ("kubeplan.yaml", "kubeplan.yml")
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """One app in one environment."""
+
+    app: App
+    config: AppConfig
+    repository: str
+
+
+class Config:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.folder = file.absolute().parent
+        document = read_one_map(read_limited(file), str(file))
+        self.settings = validate(ConfigFile, document, str(file))
+        self.deployments: list[Deployment] = []
+        if problems := list(dict.fromkeys(self._read_apps(document))):
+            raise InvalidInputError(problems)
+
+    def _read_apps(self, document: Document) -> Iterator[Problem]:
+        repositories = self.settings.repositories
+        for name, app in self.settings.apps.items():
+            written = dict(document.value["apps"][name] or {})
+            overrides = written.pop("environments", None) or {}
+            for environment in (*app.environments,) or (None,):
+                config = (
+                    AppConfig.model_validate(_merged(written, overrides[environment] or {})) if environment else app
+                )
+                repository = config.repository or (next(iter(repositories)) if len(repositories) == 1 else "")
+                if repository not in repositories:
+                    fault = (
+                        f"`{repository}` is not under `repositories`.{did_you_mean(repository, repositories)}"
+                        if repository
+                        else "is required"
+                    )
+                    yield problem_at(document, str(self.file), ("apps", name, "repository"), fault)
+                self.deployments.append(Deployment(_app(name, environment, config), config, repository))
+
+    def select(self, names: Sequence[str], environment: str | None) -> list[Deployment]:
+        """With no name, every app; with no environment, all of each app's."""
+        for name in names:
+            if name not in self.settings.apps:
+                known = did_you_mean(name, self.settings.apps) or f" It has: {', '.join(self.settings.apps) or 'none'}."
+                raise KubeplanError(f"{self.file} has no app `{name}`.{known}")
+        named = [deployment for deployment in self.deployments if not names or deployment.app.name in names]
+        chosen = [deployment for deployment in named if environment in (None, deployment.app.environment)]
+        if not named:
+            raise KubeplanError(f"{self.file} declares no app", hint="Add one under `apps`.")
+        if environment and not chosen:
+            environments = sorted({deployment.app.environment for deployment in named if deployment.app.environment})
+            known = did_you_mean(environment, environments) or f" There are: {', '.join(environments) or 'none'}."
+            raise KubeplanError(f"there is no environment `{environment}`.{known}")
+        return chosen
+
+    def one(self, name: str | None, environment: str | None) -> Deployment:
+        chosen = self.select([name] if name else [], environment)
+        if len({deployment.app.name for deployment in chosen}) > 1:
+            raise KubeplanError(
+                "say which app", details=list(dict.fromkeys(deployment.app.name for deployment in chosen))
+            )
+        if len(chosen) > 1:
+            raise KubeplanError(
+                f"say which environment of {chosen[0].app.name}, with -e",
+                details=[str(each.app.environment) for each in chosen],
+            )
+        return chosen[0]
+
+    def of_plan(self, name: str, environment: str | None) -> Deployment:
+        deployment = self.one(name, environment)
+        if deployment.app.environment != environment:
+            raise KubeplanError(f"the plan is for {name} with no environment, and the app now has environments")
+        return deployment
+
+
+def find_config(explicit: Path | None) -> Path:
+    if explicit:
+        return explicit
+    for depth, folder in enumerate((Path.cwd(), *Path.cwd().parents)):
+        for name in FILE_NAMES:
+            if (folder / name).is_file():
+                return Path(*[".."] * depth, name)
+    raise KubeplanError(
+        "found no kubeplan.yaml here or in a parent folder", hint="Write one with `kubeplan init`, or name it with -c."
+    )
+
+
+def _merged(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {name: _merged(base.get(name), value) for name, value in override.items()}
+    return override
+
+
+def _app(name: str, environment: str | None, config: AppConfig) -> App:
+    namespaces, kinds, managers = config.scope.namespaces, config.scope.cluster_kinds, config.managers
+    return App(
+        name=name,
+        environment=environment,
+        namespace=config.namespace,
+        record_namespace=config.record_namespace or config.namespace,
+        create_namespace=config.create_namespace,
+        prune=config.prune,
+        scope=Scope(None if namespaces is None else tuple(namespaces), None if kinds is None else tuple(kinds)),
+        ignore=tuple(
+            IgnoreRule(tuple(map(field_path, rule.fields)), rule.kind, rule.name, rule.namespace)
+            for rule in config.ignore
+        ),
+        managers=ManagerRules(tuple(managers.people), tuple(managers.controllers), tuple(managers.others)),
+        plan_ttl=config.plan_ttl,
+        keep_history=config.history.keep,
+    )

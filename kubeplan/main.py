@@ -1,0 +1,96 @@
+"""The entry point: the command tree, and the mapping of every failure to an exit code."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubeplan.commands import apply, plan, reports, sandbox, setup, show
+from kubeplan.commands.common import Globals
+from planner.model.errors import KubeplanError
+
+app = typer.Typer(
+    name="kubeplan",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    setup.init, plan.plan, show.show, apply.apply, plan.rollback, reports.status, reports.history, reports.inventory,
+    show.render, setup.recover,
+):  # fmt: skip
+    app.command()(command)
+app.add_typer(setup.key, name="key")
+app.add_typer(sandbox.sandbox, name="sandbox")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kubeplan {version('kubeplan')}")
+        raise typer.Exit
+
+
+@app.callback()
+def kubeplan(
+    context: typer.Context,
+    config: Annotated[
+        Path | None,
+        typer.Option("--config", "-c", metavar="FILE", help="Default: kubeplan.yaml, here or in a parent folder."),
+    ] = None,
+    kubeconfig: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, or else ~/.kube/config.")
+    ] = None,
+    kube_context: Annotated[
+        str | None,
+        typer.Option("--context", metavar="NAME", help="The kubeconfig context. It overrides the app's own."),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Terraform-style plan and apply for Kubernetes.
+
+    \b
+      kubeplan init                write a kubeplan.yaml
+      kubeplan plan -o plan.json   compare Git with the cluster, and save the difference
+      kubeplan apply plan.json     do exactly that, or nothing
+
+    Exit codes: 0 done, 1 error, 2 differences, 3 stale plan, 4 refused by policy, 75 try again later.
+    """
+    context.obj = Globals(config, kubeconfig, kube_context)
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        return app(arguments, prog_name="kubeplan", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        error.show()  # type: ignore[attr-defined]
+        return 1  # Click's 2 means differences here
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (KeyboardInterrupt, typer.Abort):
+        return _report(KubeplanError("interrupted"))
+    except OSError as error:
+        return _report(KubeplanError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
+    except KubeplanError as error:
+        return _report(error)
+
+
+def _report(error: KubeplanError) -> int:
+    from kubeplan.views.errors import error_lines
+    from kubeplan.views.terminal import print_lines
+
+    print_lines(error_lines(error), error=True)
+    return error.exit_code

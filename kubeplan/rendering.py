@@ -1,0 +1,55 @@
+"""An app's target for people to read, with or without a cluster."""
+
+from msgspec.structs import replace as changed
+
+from kubeplan.config.loading import Deployment
+from kubeplan.sources import Choice, render_app
+from kubeplan.workspace import Workspace
+from planner.diff.sealing import MASK, Sealer, secret_paths
+from planner.model.catalog import Catalog, Resource, defined_by
+from planner.model.errors import InvalidInputError, KubeplanError
+from planner.model.objects import PART_OF_LABEL, Manifest
+from planner.model.paths import has, put, without
+from planner.plan.target import Wanted, build_target
+from planner.plan.tidying import faults
+
+# For a render with no cluster to ask.
+_CLUSTER_WIDE = {
+    "APIService", "CSIDriver", "CSINode", "CertificateSigningRequest", "CustomResourceDefinition", "DeviceClass",
+    "FlowSchema", "GatewayClass", "IngressClass", "MutatingWebhookConfiguration", "Namespace", "Node",
+    "PersistentVolume", "PriorityClass", "PriorityLevelConfiguration", "RuntimeClass", "StorageClass",
+    "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+    "VolumeAttachment", "VolumeSnapshotClass",
+}  # fmt: skip
+
+
+def masked_target(workspace: Workspace, deployment: Deployment, choice: Choice) -> list[Manifest]:
+    try:
+        cluster = workspace.cluster(deployment)
+        served = list(cluster.catalog().by_version.values())
+    except KubeplanError as error:
+        workspace.run.warn(f"rendering with no cluster: {error.message}")
+        cluster, served = None, []
+    _, rendering = render_app(workspace, deployment, choice, cluster, is_upgrade=False, cached=False)
+    sound = [manifest.body for manifest in rendering.manifests if not any(faults(manifest.body))]
+    guessed = [
+        Resource(
+            body["apiVersion"],
+            body["kind"],
+            "",
+            body["kind"] not in _CLUSTER_WIDE and not body["kind"].startswith("Cluster"),
+        )
+        for body in sound
+    ]
+    catalog = Catalog([*guessed, *(resource for body in sound for resource in defined_by(body)), *served])
+    target = build_target(deployment.app, rendering.manifests, catalog, Sealer(deployment.app, workspace.keys))
+    if problems := rendering.problems + target.problems:
+        raise InvalidInputError(problems)
+    return [_masked(wanted) for wanted in (*target.objects.values(), *target.hooks)]
+
+
+def _masked(wanted: Wanted) -> Manifest:
+    body = without(wanted.body, [("metadata", "labels", PART_OF_LABEL)])
+    for path in (*secret_paths(body), *wanted.to_seal):
+        body = put(body, path, MASK) if has(body, path) else body
+    return changed(wanted.manifest, body=body)

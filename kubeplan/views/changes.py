@@ -1,0 +1,85 @@
+"""What every view says about one change, before it is given a form."""
+
+from collections.abc import Iterator
+
+from kubeplan.views.fields import DiffLine, binary_size, brief, field_lines, folded
+from kubeplan.views.terminal import count
+from kubeplan.views.yaml_text import to_yaml
+from planner.diff.sealing import masked
+from planner.model.lists import leaves
+from planner.model.objects import PART_OF_LABEL, Doc
+from planner.model.paths import get, without
+from planner.model.plan import Change, Field, Plan
+from planner.model.record import Summary
+
+SIGNS = {"create": "+", "adopt": "=", "update": "~", "replace": "-/+", "delete": "-"}
+_OUTCOMES = {"create": "created", "adopt": "adopted", "update": "updated", "replace": "replaced", "delete": "deleted"}
+_IDENTITY = (
+    ("apiVersion",),
+    ("kind",),
+    ("metadata", "name"),
+    ("metadata", "namespace"),
+    ("metadata", "labels", PART_OF_LABEL),
+)
+
+
+def counts(summary: Summary, *, done: bool = False) -> str:
+    parts = [
+        f"{number:,} {_OUTCOMES[action] if done else f'to {action}'}"
+        for action in SIGNS
+        if (number := getattr(summary, action))
+    ]
+    return ", ".join([*parts, f"{summary.unchanged:,} unchanged"])
+
+
+def is_drift(change: Change) -> bool:
+    return change.cause in ("drift", "conflict")
+
+
+def outcome(change: Change) -> str:
+    text = f"will be {_OUTCOMES[change.action]}"
+    if change.action == "create" and is_drift(change):
+        return f"{text} again: it was deleted outside Git" + (
+            ", and Git has changed it too" if change.cause == "conflict" else ""
+        )
+    return f"{text}: an earlier apply left that undone" if change.cause == "leftover" and not change.fields else text
+
+
+def cause_of(field: Field) -> str:
+    if field.cause in ("git", "leftover"):
+        return "git" if field.cause == "git" else "leftover of an unfinished apply"
+    who = f"by {field.changed_by}" if field.changed_by else "by an unknown client"
+    at = f" at {field.changed_at}" if isinstance(field.changed_at, str) else ""
+    if field.cause == "drift":
+        return f"drift, {who}{at}"
+    return f"conflict: changed in Git and {who}{at}" + (
+        "" if field.sensitive else f"; last applied {brief(field.last_applied)}"
+    )
+
+
+def body_lines(body: Doc, *, full: bool) -> list[DiffLine]:
+    shown = without(masked(body), _IDENTITY)
+    if isinstance(shown.get("binaryData"), dict):
+        shown["binaryData"] = {name: binary_size(value) for name, value in shown["binaryData"].items()}
+    return folded(
+        [DiffLine("+", line) for line in to_yaml(shown).removesuffix("\n").split("\n")] if shown else [], full
+    )
+
+
+def change_lines(plan: Plan, change: Change, *, full: bool) -> Iterator[tuple[DiffLine, str]]:
+    """Each line, with the cause to show beside it."""
+    if change.action == "create":
+        yield from ((line, "") for line in body_lines(plan.bodies[change.sides.body or ""], full=full))
+    for field in change.fields:
+        first, *rest = field_lines(field, full=full)
+        yield first, cause_of(field)
+        yield from ((line, "") for line in rest)
+    if change.fields and (unchanged := _unchanged_fields(plan, change)):
+        yield DiffLine("#", f"{count(unchanged, 'unchanged field')} hidden"), ""
+
+
+def _unchanged_fields(plan: Plan, change: Change) -> int:
+    body, live, predicted = (
+        plan.bodies[name or ""] for name in (change.sides.body, change.sides.live, change.sides.predicted)
+    )
+    return sum(get(live, path) == get(predicted, path) for path, _ in leaves(without(body, _IDENTITY)))

@@ -1,0 +1,70 @@
+"""Progress on standard error: a live bar on a terminal, plain lines elsewhere."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from kubeplan.views.terminal import Line, Span, as_text, print_lines, uses_colour, visible
+from planner.model.run import Event
+
+_QUIET_SECONDS, _REPEAT_SECONDS = 1.0, 30.0
+
+
+def _line(event: Event) -> Line:
+    if event.kind == "warning":
+        return [Span("Warning: ", "yellow"), event.message]
+    return ["  ", Span("done", "green"), f"  {event.message}"] if event.kind == "step" else [f"{event.message}..."]
+
+
+class _Plain:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._awaited, self._said_at = "", 0.0
+
+    def __call__(self, event: Event) -> None:
+        with self._turn:
+            if event.kind == "waiting":
+                if time.monotonic() - self._said_at > (
+                    _REPEAT_SECONDS if event.message == self._awaited else _QUIET_SECONDS
+                ):
+                    self._awaited, self._said_at = event.message, time.monotonic()
+                    print_lines([[f"  waiting for {event.message}"]], error=True)
+            elif event.kind != "tick":
+                print_lines([_line(event)], error=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[Event], None]]:
+    if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
+        yield _Plain()
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.table import Column
+    from rich.text import Text
+
+    words = TextColumn(
+        "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True, overflow="ellipsis")
+    )
+    columns = (SpinnerColumn(), words, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, expand=True) as bar:
+        task, stage = bar.add_task("Starting", total=None), ""
+
+        def show(event: Event) -> None:
+            nonlocal task, stage
+            if event.kind == "stage":
+                bar.remove_task(task)
+                task, stage = bar.add_task(visible(event.message), total=event.total), visible(event.message)
+            elif event.kind == "waiting":
+                bar.update(task, description=f"Waiting for {visible(event.message)}")
+            elif event.kind in ("tick", "step"):
+                bar.update(task, advance=1, description=stage)
+            if event.kind in ("step", "warning"):
+                bar.console.print(
+                    Text.from_ansi(as_text([_line(event)], colour=uses_colour(sys.stderr)).rstrip()), soft_wrap=True
+                )
+
+        yield show

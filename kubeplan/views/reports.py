@@ -1,0 +1,139 @@
+"""History and inventory, as JSON and as tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubeplan.views.changes import SIGNS, cause_of, counts
+from kubeplan.views.fields import field_lines
+from kubeplan.views.plan_text import diff_line
+from kubeplan.views.terminal import Line, Span, short, table, when
+from planner.model.app import App
+from planner.model.plan import naming
+from planner.model.record import Attempt, Record
+from state.history import PastApply
+
+COLOURS = {
+    **dict.fromkeys(("succeeded", "synced", "healthy"), "green"),
+    **dict.fromkeys(("running", "interrupted", "drifted", "progressing", "suspended", "unknown"), "yellow"),
+    **dict.fromkeys(("failed", "degraded", "missing"), "red"),
+}
+
+
+def coloured(word: str | None) -> Span:
+    return Span(word or "-", COLOURS.get(word or "", ""))
+
+
+def provenance(app: App, attempt: Attempt | None) -> dict[str, Any]:
+    source = attempt and attempt.source
+    return {
+        "app": app.name,
+        "environment": app.environment,
+        "serial": attempt and attempt.serial,
+        "source": source and source.source,
+        "ref": source and source.ref,
+        "revision": source and source.revision,
+        "config_revision": None,
+    }
+
+
+def attempt_json(app: App, attempt: Attempt) -> dict[str, Any]:
+    told = (
+        "operation",
+        "status",
+        "plan_digest",
+        "ticket",
+        "summary",
+        "planned_by",
+        "applied_by",
+        "cluster_user",
+        "started_at",
+        "finished_at",
+        "error",
+        "returns_to",
+    )
+    return (
+        provenance(app, attempt) | {"subject": attempt.source.subject} | {name: getattr(attempt, name) for name in told}
+    )
+
+
+def history_json(app: App, past: PastApply) -> dict[str, Any]:
+    changes = [
+        {
+            "action": change.action,
+            **naming(change.key, change.api_version),
+            "cause": change.cause,
+            "fields": change.fields,
+        }
+        for change in past.changes or ()
+    ]
+    return attempt_json(app, past.attempt) | {"changes": None if past.changes is None else changes}
+
+
+def _who(attempt: Attempt) -> str:
+    return attempt.applied_by + (f" as {attempt.cluster_user}" if attempt.cluster_user else "")
+
+
+def history_table(rows: list[tuple[App, PastApply]]) -> list[Line]:
+    def row(app: App, attempt: Attempt) -> Line:
+        digest = short((attempt.plan_digest or "").removeprefix("sha256:"))
+        facts = (
+            when(attempt.started_at),
+            _who(attempt),
+            short(attempt.source.revision),
+            digest,
+            attempt.ticket or "-",
+            counts(attempt.summary, done=attempt.status == "succeeded"),
+        )
+        return [app.id, str(attempt.serial), attempt.operation, coloured(attempt.status), *facts]
+
+    header = ("app", "serial", "operation", "status", "when", "who", "commit", "plan", "ticket", "changes")
+    return table(header, (row(app, past.attempt) for app, past in rows))
+
+
+def history_details(app: App, past: PastApply) -> Iterator[Line]:
+    attempt = past.attempt
+    yield [Span(f"{app.id}, serial {attempt.serial}: {attempt.operation} ", "bold"), coloured(attempt.status)]
+    commit = f"{attempt.source.revision} {attempt.source.subject or ''}"
+    facts = (
+        ("When", when(attempt.started_at)),
+        ("Who", _who(attempt)),
+        ("Commit", commit),
+        ("Plan", attempt.plan_digest),
+        ("Ticket", attempt.ticket),
+        ("Error", attempt.error),
+    )
+    yield from (["  ", Span(f"{name:<9}", "dim"), value] for name, value in facts if value)
+    if past.changes is None:
+        yield [f"  {counts(attempt.summary)}; the fields are in the state file of the machine that applied it"]
+    for change in past.changes or ():
+        yield [f"{SIGNS[change.action]:>3} ", Span(str(change.key), "bold"), f" ({change.action})"]
+        for field in change.fields:
+            first, *rest = field_lines(field, full=False)
+            yield from (diff_line(first, cause_of(field)), *map(diff_line, rest))
+    yield []
+
+
+def inventory_json(app: App, record: Record) -> list[dict[str, Any]]:
+    origin = provenance(app, record.head.release)
+    return [
+        {**naming(entry.key, entry.api_version), "uid": entry.uid, "file": entry.file, "role": entry.role, **origin}
+        for entry in record.index.inventory
+    ]
+
+
+def inventory_table(records: list[tuple[App, Record]]) -> list[Line]:
+    roles = {"object": "", "kept": "no longer declared", "hook": "left by a hook"}
+    rows = (
+        [
+            app.id,
+            entry.key.kind,
+            entry.key.namespace or "-",
+            entry.key.name,
+            short(record.head.release.source.revision if record.head.release else None),
+            entry.file,
+            roles[entry.role],
+        ]
+        for app, record in records
+        for entry in record.index.inventory
+    )
+    return table(("app", "kind", "namespace", "name", "commit", "file", "note"), rows)

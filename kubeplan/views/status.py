@@ -1,0 +1,103 @@
+"""What runs where, and how it is doing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubeplan.surveying import Survey
+from kubeplan.views.reports import attempt_json, coloured, provenance
+from kubeplan.views.terminal import Line, Span, short, table, when
+from planner.model.plan import naming
+from planner.plan.status import ObjectStatus
+
+
+def _sync(item: ObjectStatus) -> str:
+    return "drifted" if item.change else "synced"
+
+
+def _message(item: ObjectStatus) -> str:
+    fields = item.change.fields if item.change else []
+    return (item.health.message if item.health else "") or ", ".join(field.path for field in fields[:3])
+
+
+def status_json(survey: Survey) -> dict[str, Any]:
+    record = survey.record
+    objects = [
+        {
+            **naming(item.entry.key, item.entry.api_version),
+            "sync": _sync(item),
+            "health": item.state,
+            "message": _message(item),
+        }
+        for item in survey.objects or ()
+    ]
+    return provenance(survey.app, record.head.release if record.installed else None) | {
+        "installed": record.installed,
+        "sync": survey.sync,
+        "health": survey.health,
+        "pending_revision": survey.pending_revision,
+        "latest": record.latest and attempt_json(survey.app, record.latest),
+        "error": survey.error and survey.error.message,
+        "objects": objects,
+    }
+
+
+def _row(survey: Survey) -> Line:
+    app, release = survey.app, survey.record.head.release
+    if release is None or not survey.record.installed:
+        return [
+            app.name,
+            app.environment or "-",
+            "-",
+            "-",
+            "-",
+            coloured("unknown") if survey.error else "not applied",
+            "-",
+            "-",
+        ]
+    facts = (str(release.serial), short(release.source.revision), release.source.ref or "-")
+    return [
+        app.name,
+        app.environment or "-",
+        *facts,
+        coloured(survey.sync),
+        coloured(survey.health),
+        when(release.started_at),
+    ]
+
+
+def status_lines(surveys: list[Survey]) -> Iterator[Line]:
+    yield from table(
+        ("app", "environment", "release", "commit", "ref", "sync", "health", "applied"), map(_row, surveys)
+    )
+    for survey in surveys:
+        remarks = list(_remarks(survey))
+        # Among several apps, only the objects that need attention.
+        objects = [
+            item
+            for item in survey.objects or ()
+            if len(surveys) == 1 or item.change or item.state not in (None, "healthy")
+        ]
+        if remarks or objects:
+            yield []
+            yield [Span(survey.app.id, "bold")]
+            yield from ([f"  {remark}"] for remark in remarks)
+        if objects:
+            rows = (
+                [str(item.entry.key), coloured(_sync(item)), coloured(item.state), _message(item)] for item in objects
+            )
+            yield from (["  ", *line] for line in table(("object", "sync", "health", "detail"), rows))
+
+
+def _remarks(survey: Survey) -> Iterator[str]:
+    if survey.error:
+        yield from (
+            f"Could not be checked: {survey.error.message}",
+            *survey.error.details[:5],
+            *filter(None, [survey.error.hint]),
+        )
+    if attempt := survey.record.unfinished:
+        yield f"Apply {attempt.serial} of commit {short(attempt.source.revision)}: {attempt.status}" + (
+            f" ({attempt.error})" if attempt.error else ""
+        )
+    if survey.pending_revision:
+        yield f"Git is at {short(survey.pending_revision)}; see `kubeplan plan {survey.app.arguments}`."

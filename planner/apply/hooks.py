@@ -1,0 +1,121 @@
+"""Runs hooks: each exactly once, however often the apply is resumed."""
+
+from dataclasses import dataclass
+
+from planner.apply.standing import is_ours
+from planner.apply.waiting import UnhealthyError
+from planner.apply.writer import Writer
+from planner.health import workloads
+from planner.health.rules import health_of
+from planner.health.verdict import Health
+from planner.model.catalog import Resource
+from planner.model.errors import StalePlanError
+from planner.model.objects import CRD, HOLDS_DATA, JOB, POD, Doc, ObjectKey, dig, key_of, with_metadata
+from planner.model.paths import format_path
+from planner.model.plan import Hook, Plan
+from planner.model.record import Entry, JobRun
+from planner.model.steps import Step
+from planner.plan.target import GENERATED_NAME
+
+
+@dataclass(frozen=True)
+class HookRunner:
+    plan: Plan
+    writer: Writer
+
+    def run(self, step: Step, resource: Resource) -> None:
+        hook, log = _hook(step), self.writer.log
+        run = log.run_of(step)
+        if run and run.outcome == "failed":
+            raise UnhealthyError(f"the {step} failed earlier, and a hook never runs twice for one plan", [], final=True)
+        if run is None or not run.outcome:
+            run = self._run_to_its_end(step, resource)
+        log.finished(step, _remains(hook, run.uid))
+
+    def _run_to_its_end(self, step: Step, resource: Resource) -> JobRun:
+        hook, log = _hook(step), self.writer.log
+        if log.run_of(step) is None and hook.key.group_kind not in HOLDS_DATA:
+            self._clear_the_way(step, resource)
+        doc = self._start(step, resource)
+        earlier = log.run_of(step)
+        run = JobRun(earlier.since if earlier else "", doc["metadata"]["uid"])
+        if run != earlier:
+            log.mark(step, run)
+        log.own(hook.key, _remains(hook, run.uid))
+        try:
+            self.writer.waiter.until_healthy({hook.key: (resource, doc)}, rule=_hook_health)
+        except UnhealthyError as error:
+            if error.final:
+                log.mark(step, JobRun(run.since, run.uid, "failed"))
+            raise
+        run = JobRun(run.since, run.uid, "succeeded")
+        log.mark(step, run)
+        return run
+
+    def _start(self, step: Step, resource: Resource) -> Doc:
+        writer, key = self.writer, step.key
+        body = writer.judge.sealer.unseal(self.plan.bodies[_hook(step).body])
+        resuming = writer.log.run_of(step) is not None
+
+        def attempt(live: Doc | None, unsure: bool) -> Doc:
+            run = writer.log.run_of(step)
+            if live and key.group_kind in HOLDS_DATA:  # never deleted, so updated in place
+                writer.log.about_to(step, "update")
+                return writer.world.cluster.apply(
+                    resource, with_metadata(body, uid=live["metadata"]["uid"]), writer.world.app.manager
+                ).doc
+            if live and not is_ours(writer.world, live):
+                raise StalePlanError(f"someone else has created {key}")
+            if live and run and run.uid in ("", live["metadata"]["uid"]):
+                return live
+            return writer.create_once(step, resource, body, unsure=unsure or resuming)
+
+        return writer.persist(key, resource, writer.world.cluster.get(resource, key.namespace, key.name), attempt)
+
+    def _clear_the_way(self, step: Step, resource: Resource) -> None:
+        hook = _hook(step)
+        reviewed = {old.uid for old in hook.replaces}
+        for name in dict.fromkeys([hook.name, *(old.name for old in hook.replaces)]):
+            self._delete(step, resource, hook.key._replace(name=name), reviewed, any_of_ours=name == hook.name)
+
+    def clean_up(self, step: Step, resource: Resource) -> None:
+        """As the hook's delete policy asks. It waits for the end, since later hooks may use this one."""
+        run = self.writer.log.run_of(step)
+        if run and run.outcome and run.outcome in _hook(step).delete_on:
+            self._delete(step, resource, step.key, {run.uid}, any_of_ours=False)
+
+    def _delete(self, step: Step, resource: Resource, key: ObjectKey, uids: set[str], *, any_of_ours: bool) -> None:
+        writer = self.writer
+
+        def attempt(live: Doc | None, unsure: bool) -> None:
+            uid = dig(live, "metadata", "uid")
+            if live and (uid in uids or (any_of_ours and is_ours(writer.world, live))):
+                writer.delete(step, resource, live)
+                writer.waiter.until_gone({key: (resource, uid)}, lambda key: None)
+            elif live:
+                return
+            writer.log.own(key, None)
+
+        writer.persist(key, resource, writer.world.cluster.get(resource, key.namespace, key.name), attempt)
+
+
+def _hook(step: Step) -> Hook:
+    assert isinstance(step.work, Hook)
+    return step.work
+
+
+def _remains(hook: Hook, uid: str) -> Entry:
+    generated = () if hook.fixed_name else (format_path(GENERATED_NAME),)
+    return Entry(hook.key, hook.api_version, hook.body, hook.file, uid, generated=generated, role="hook")
+
+
+def _hook_health(doc: Doc) -> Health | None:
+    """A Job or Pod must end. Other hooks need only be there, as with Helm, unless they report on themselves."""
+    kind = key_of(doc).group_kind
+    if kind in (JOB, POD):
+        health = workloads.job(doc) if kind == JOB else workloads.pod(doc)
+        ended = health.state == "healthy" and (kind == JOB or dig(doc, "status", "phase") == "Succeeded")
+        return (
+            health if ended or not health.is_settled else Health("progressing", health.message or "it has not finished")
+        )
+    return health_of(doc) if kind == CRD or kind[0] not in ("", "apps") else None

@@ -1,0 +1,66 @@
+"""Fields that Git does not govern: those the config names, and those a controller is known to fill in."""
+
+import base64
+import binascii
+from collections.abc import Iterator
+
+from planner.model.app import App
+from planner.model.lists import expand
+from planner.model.objects import API_SERVICE, CRD, Doc, annotations_of, dig, key_of
+from planner.model.paths import ANY, MISSING, Path, get, has, parse_path, put
+
+_WEBHOOK_CA = ("webhooks", ANY, "clientConfig", "caBundle")
+_CA_BUNDLES: dict[tuple[str, str], Path] = {
+    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"): _WEBHOOK_CA,
+    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"): _WEBHOOK_CA,
+    CRD: ("spec", "conversion", "webhook", "clientConfig", "caBundle"),
+    API_SERVICE: ("spec", "caBundle"),
+}
+_CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle")
+
+
+def ignored_paths(app: App, body: Doc, live: Doc) -> list[Path]:
+    patterns = app.ignored_fields(key_of(body))
+    paths = [path for pattern in patterns for doc in (live, body) for path in expand(doc, pattern)]
+    # Git still gives a new list item its first values.
+    return [path for path in dict.fromkeys([*paths, *_filled_in(body, live)]) if _item_exists(live, path)]
+
+
+def _item_exists(live: Doc, path: Path) -> bool:
+    enclosing = max(
+        (depth for depth, segment in enumerate(path[:-1], start=1) if not isinstance(segment, str)), default=0
+    )
+    return has(live, path[:enclosing])
+
+
+def _filled_in(body: Doc, live: Doc) -> Iterator[Path]:
+    kind = key_of(body).group_kind
+    if kind == ("rbac.authorization.k8s.io", "ClusterRole") and body.get("aggregationRule"):
+        yield ("rules",)
+    elif kind == ("", "PersistentVolumeClaim") and not dig(body, "spec", "volumeName"):
+        yield ("spec", "volumeName")
+    elif kind == ("", "PersistentVolume") and has(body, ("spec", "claimRef")):
+        # The reference is one atomic value, which binding completes.
+        if all(
+            dig(live, "spec", "claimRef", name) == value for name, value in (body["spec"]["claimRef"] or {}).items()
+        ):
+            yield parse_path("spec.claimRef")
+    elif kind in _CA_BUNDLES:
+        injected = any(name.startswith(_CA_INJECTORS) for name in annotations_of(body))
+        yield from (path for path in expand(live, _CA_BUNDLES[kind]) if injected or not _is_pem(get(body, path)))
+
+
+def _is_pem(bundle: object) -> bool:
+    try:
+        return isinstance(bundle, str) and b"-----BEGIN" in base64.b64decode(bundle)
+    except (binascii.Error, ValueError):
+        return False
+
+
+def keep_ignored(app: App, body: Doc, live: Doc) -> Doc:
+    """The body with the live values of ignored fields. Leaving one out would reset it to its default."""
+    for path in ignored_paths(app, body, live):
+        value = get(live, path)
+        if value is not MISSING or has(body, path):
+            body = put(body, path, value)
+    return body

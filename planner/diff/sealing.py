@@ -1,0 +1,102 @@
+"""Secret values, replaced by tokens wherever a document is stored or shown."""
+
+import base64
+import binascii
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from planner.model.app import App
+from planner.model.lists import SEALED_PREFIX, is_sealed, leaves
+from planner.model.objects import SECRET, Doc, annotations_of, canonical_json, key_of
+from planner.model.paths import MISSING, Path, get, put
+from planner.ports import Keys
+
+MASK = "(sensitive)"
+_SHORTEST_UNMISTAKABLE = 6
+
+
+def secret_paths(doc: Doc) -> list[Path]:
+    """The fields that are secret because of what the object is."""
+    if key_of(doc).group_kind != SECRET:
+        return []
+    # Deployment tools keep a JSON copy of the whole object in an annotation.
+    copies = [name for name, value in annotations_of(doc).items() if str(value).lstrip().startswith("{")]
+    return [
+        *(("data", name) for name in doc.get("data") or ()),
+        *(("metadata", "annotations", name) for name in copies),
+    ]
+
+
+def holds_sealed(value: Any) -> bool:
+    return value is not MISSING and SEALED_PREFIX.encode() in canonical_json(value)
+
+
+def sealed_paths(doc: Doc | None) -> list[Path]:
+    return [path for path, value in leaves(doc) if is_sealed(value)] if holds_sealed(doc) else []
+
+
+def masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: masked(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [masked(child) for child in value]
+    return MASK if is_sealed(value) else value
+
+
+class Sealer:
+    def __init__(self, app: App, keys: Keys) -> None:
+        self._app = app
+        self._keys = keys
+
+    def seal(self, doc: Doc, paths: Iterable[Path] = ()) -> Doc:
+        """Seals what is secret by nature, and these fields too."""
+        sealed = doc
+        for path in dict.fromkeys([*secret_paths(doc), *paths]):
+            value = get(doc, path)
+            if value is not MISSING and not is_sealed(value):
+                sealed = put(sealed, path, self._keys.seal(canonical_json(value), self._context(doc, path)))
+        return sealed
+
+    def unseal(self, doc: Doc) -> Doc:
+        opened = doc
+        for path in sealed_paths(doc):
+            opened = put(opened, path, json.loads(self._keys.unseal(get(doc, path), self._context(doc, path))))
+        return opened
+
+    def reseal(self, doc: Doc) -> Doc:
+        """The same document under the current key."""
+        return self.seal(self.unseal(doc), sealed_paths(doc))
+
+    def _context(self, doc: Doc, path: Path) -> bytes:
+        # List items go unnamed, so that a value compares equal wherever its item stands.
+        field = [segment if isinstance(segment, str) else None for segment in path]
+        return canonical_json([self._app.id, key_of(doc), field])
+
+
+def scrub(message: str, docs: Iterable[Doc | None], paths: Iterable[Path] = ()) -> str:
+    """A server's message without the secret values of these open documents, in the forms that it may echo them."""
+    extra = list(paths)
+    forms: set[str] = set()
+    for doc in filter(None, docs):
+        for path in (*secret_paths(doc), *extra):
+            if (value := get(doc, path)) is not MISSING:
+                forms |= _forms(str(value))
+    for form in sorted(forms, key=len, reverse=True):
+        whole_word = len(form) < _SHORTEST_UNMISTAKABLE
+        message = (
+            re.sub(rf"(?<![\w(]){re.escape(form)}(?!\w)", MASK, message) if whole_word else message.replace(form, MASK)
+        )
+    return message
+
+
+def _forms(text: str) -> set[str]:
+    texts = {text}
+    try:
+        decoded = base64.b64decode(text, validate=True)
+        texts |= {decoded.decode(errors="replace"), " ".join(map(str, decoded))}
+    except (binascii.Error, ValueError):
+        pass
+    texts |= {json.dumps(form, ensure_ascii=False)[1:-1] for form in texts}
+    return {form.strip() for form in texts} - {""}

@@ -1,0 +1,1 @@
+"""Whether a live object works, and why not."""

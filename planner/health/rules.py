@@ -1,0 +1,119 @@
+"""Health by kind. docs/applying.md lists where this differs from Argo CD."""
+
+import json
+from collections.abc import Callable
+
+from planner.health import workloads
+from planner.health.verdict import HEALTHY, NOT_OBSERVED, Health, conditions_of, holds, in_words
+from planner.model.objects import (
+    API_SERVICE,
+    CRD,
+    JOB,
+    POD,
+    Doc,
+    annotations_of,
+    dig,
+    is_built_in,
+    is_terminating,
+    key_of,
+)
+
+_AUTOSCALER_FAULTS = {
+    ("AbleToScale", "FailedGetScale"),
+    ("AbleToScale", "FailedUpdateScale"),
+    ("ScalingActive", "FailedGetResourceMetric"),
+    ("ScalingActive", "InvalidSelector"),
+}
+
+
+def _addressed(doc: Doc) -> Health:
+    return (
+        HEALTHY
+        if dig(doc, "status", "loadBalancer", "ingress")
+        else Health("progressing", "no load balancer has given it an address")
+    )
+
+
+def _service(doc: Doc) -> Health:
+    return _addressed(doc) if dig(doc, "spec", "type") == "LoadBalancer" else HEALTHY
+
+
+def _claim(doc: Doc) -> Health:
+    phase = dig(doc, "status", "phase")
+    if phase == "Lost":
+        return Health("degraded", "its volume is lost", final=True)
+    return HEALTHY if phase == "Bound" else Health("progressing", "it is not bound to a volume")
+
+
+def _autoscaler(doc: Doc) -> Health:
+    in_annotation = annotations_of(doc).get("autoscaling.alpha.kubernetes.io/conditions")  # where v1 keeps them
+    for condition in json.loads(in_annotation) if in_annotation else conditions_of(doc).values():
+        if (condition["type"], condition.get("reason")) in _AUTOSCALER_FAULTS:
+            return Health("degraded", in_words(condition))
+        if condition["type"] in ("AbleToScale", "ScalingLimited") and condition["status"] == "True":
+            return HEALTHY
+    return Health("progressing", "it cannot scale yet")
+
+
+def _needs(condition: str) -> Callable[[Doc], Health]:
+    def rule(doc: Doc) -> Health:
+        why = in_words(conditions_of(doc).get(condition, {}))
+        return HEALTHY if holds(doc, condition) else Health("progressing", why or f"it is not {condition.lower()} yet")
+
+    return rule
+
+
+def _definition(doc: Doc) -> Health:
+    names = conditions_of(doc).get("NamesAccepted", {})
+    return (
+        Health("degraded", in_words(names), final=True)
+        if names.get("status") == "False"
+        else _needs("Established")(doc)
+    )
+
+
+def _custom(doc: Doc) -> Health | None:
+    conditions = conditions_of(doc)
+    readiness = next((conditions[name] for name in ("Ready", "Available", "Programmed") if name in conditions), None)
+    observed = [
+        str(source.get("observedGeneration", ""))
+        for source in (dig(doc, "status"), readiness)
+        if isinstance(source, dict)
+    ]
+    generations = [int(text) for text in observed if text.isdigit() and text != "0"]
+    if any(generation < doc["metadata"].get("generation", 0) for generation in generations):
+        return NOT_OBSERVED
+    for name in ("Stalled", "Failed", "Degraded"):
+        if holds(doc, name):
+            return Health("degraded", in_words(conditions[name]) or name, final=name == "Stalled")
+    if holds(doc, "Reconciling"):
+        return Health("progressing", in_words(conditions["Reconciling"]) or "it is reconciling")
+    if readiness:
+        return _needs(readiness["type"])(doc)
+    return HEALTHY if generations else None
+
+
+_RULES: dict[tuple[str, str], Callable[[Doc], Health]] = {
+    ("apps", "Deployment"): workloads.deployment,
+    ("apps", "StatefulSet"): workloads.stateful_set,
+    ("apps", "DaemonSet"): workloads.daemon_set,
+    ("apps", "ReplicaSet"): workloads.replica_set,
+    JOB: workloads.job,
+    POD: workloads.pod,
+    ("", "Service"): _service,
+    ("", "PersistentVolumeClaim"): _claim,
+    ("networking.k8s.io", "Ingress"): _addressed,
+    ("extensions", "Ingress"): _addressed,
+    ("autoscaling", "HorizontalPodAutoscaler"): _autoscaler,
+    API_SERVICE: _needs("Available"),
+    CRD: _definition,
+}
+
+
+def health_of(doc: Doc) -> Health | None:
+    """None where the object says nothing about its health."""
+    if is_terminating(doc):
+        return Health("progressing", "it is being deleted")
+    key = key_of(doc)
+    rule = _RULES.get(key.group_kind)
+    return rule(doc) if rule else None if is_built_in(key.group) else _custom(doc)

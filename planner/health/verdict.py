@@ -1,0 +1,39 @@
+"""The outcome of a health check."""
+
+from typing import Literal, NamedTuple
+
+from planner.model.objects import Doc, dig
+
+State = Literal["healthy", "suspended", "progressing", "degraded"]
+
+
+class Health(NamedTuple):
+    state: State
+    message: str = ""
+    final: bool = False  # degraded, and waiting will not mend it
+
+    @property
+    def is_settled(self) -> bool:
+        return self.state in ("healthy", "suspended")
+
+
+HEALTHY = Health("healthy")
+NOT_OBSERVED = Health("progressing", "its controller has not seen this version yet")
+
+
+def conditions_of(doc: Doc) -> dict[str, Doc]:
+    conditions = dig(doc, "status", "conditions")
+    listed = conditions if isinstance(conditions, list) else []
+    return {str(condition.get("type")): condition for condition in listed if isinstance(condition, dict)}
+
+
+def holds(doc: Doc, condition: str) -> bool:
+    return str(dig(conditions_of(doc), condition, "status")) == "True"
+
+
+def in_words(condition: Doc) -> str:
+    return ": ".join(str(condition[part]) for part in ("reason", "message") if condition.get(part))
+
+
+def is_observed(doc: Doc) -> bool:
+    return bool((dig(doc, "status", "observedGeneration") or 0) >= doc["metadata"].get("generation", 0))

@@ -1,0 +1,109 @@
+"""An app in one environment, with the operator's rules for it."""
+
+import base64
+import hashlib
+from dataclasses import dataclass, field
+from datetime import timedelta
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from planner.model.objects import NAMESPACE, ObjectKey
+from planner.model.paths import Path
+
+MANAGER_PREFIX = "kubeplan/"
+_LONGEST_MANAGER = 128
+
+
+@dataclass(frozen=True)
+class IgnoreRule:
+    fields: tuple[Path, ...]
+    kind: str = "*"
+    name: str = "*"
+    namespace: str = "*"
+
+    def covers(self, key: ObjectKey) -> bool:
+        return (
+            _is_kind(key, self.kind) and fnmatchcase(key.name, self.name) and fnmatchcase(key.namespace, self.namespace)
+        )
+
+
+@dataclass(frozen=True)
+class Scope:
+    """None allows anything."""
+
+    namespaces: tuple[str, ...] | None = None
+    cluster_kinds: tuple[str, ...] | None = None
+
+    def violation(self, key: ObjectKey) -> str | None:
+        if key.namespace:
+            return None if self._has_namespace(key.namespace) else f"{key} is outside `scope.namespaces`"
+        if self.cluster_kinds is not None and not any(_is_kind(key, kind) for kind in self.cluster_kinds):
+            return f"{key} is of a kind that `scope.cluster_kinds` does not list"
+        if key.group_kind == NAMESPACE and not self._has_namespace(key.name):
+            return f"{key} is outside `scope.namespaces`"
+        return None
+
+    def _has_namespace(self, namespace: str) -> bool:
+        return self.namespaces is None or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
+
+
+@dataclass(frozen=True)
+class ManagerRules:
+    """Name patterns that move a field manager to another class."""
+
+    people: tuple[str, ...] = ()
+    controllers: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class App:
+    name: str
+    environment: str | None
+    namespace: str
+    record_namespace: str
+    create_namespace: bool = False
+    prune: bool = True
+    scope: Scope = field(default_factory=Scope)
+    ignore: tuple[IgnoreRule, ...] = ()
+    managers: ManagerRules = field(default_factory=ManagerRules)
+    plan_ttl: timedelta = timedelta(days=7)
+    keep_history: int = 100
+
+    @cached_property
+    def id(self) -> str:
+        return app_id(self.name, self.environment)
+
+    @property
+    def arguments(self) -> str:
+        """How a command line names this app."""
+        return f"{self.name} -e {self.environment}" if self.environment else self.name
+
+    @cached_property
+    def record_name(self) -> str:
+        return f"kubeplan-{self.id}"
+
+    @cached_property
+    def manager(self) -> str:
+        """The field manager. It holds the record's namespace, so that two teams may both have an app called `web`."""
+        name = f"{MANAGER_PREFIX}{self.record_namespace}/{self.id}"
+        if len(name) <= _LONGEST_MANAGER:
+            return name
+        return f"{name[: _LONGEST_MANAGER - 17]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+    @cached_property
+    def applyset_id(self) -> str:
+        """As KEP-3659 derives it from the parent object."""
+        digest = hashlib.sha256(f"{self.record_name}.{self.record_namespace}.ConfigMap.".encode()).digest()
+        return f"applyset-{base64.urlsafe_b64encode(digest).decode().rstrip('=')}-v1"
+
+    def ignored_fields(self, key: ObjectKey) -> list[Path]:
+        return [path for rule in self.ignore if rule.covers(key) for path in rule.fields]
+
+
+def app_id(name: str, environment: str | None) -> str:
+    return f"{name}.{environment}" if environment else name
+
+
+def _is_kind(key: ObjectKey, pattern: str) -> bool:
+    return any(fnmatchcase(kind.lower(), pattern.lower()) for kind in (key.kind, f"{key.kind}.{key.group}"))

@@ -1,0 +1,78 @@
+"""The kinds that a cluster serves."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from planner.model.errors import UnavailableError
+from planner.model.objects import Doc, dig, group_of
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+    listable: bool = True
+    has_status: bool = False
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return group_of(self.api_version), self.kind
+
+
+CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+EVENTS = Resource("v1", "Event", "events")
+LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
+PODS = Resource("v1", "Pod", "pods")
+
+
+class Catalog:
+    def __init__(self, resources: Iterable[Resource], broken: Iterable[str] = ()) -> None:
+        """Resources come preferred version first. `broken` holds the API versions whose backend does not answer."""
+        self.broken = sorted(broken)
+        self.by_version = {(resource.api_version, resource.kind): resource for resource in resources}
+        self.preferred: dict[tuple[str, str], Resource] = {}
+        for resource in self.by_version.values():
+            self.preferred.setdefault(resource.group_kind, resource)
+
+    def exact(self, api_version: str, kind: str) -> Resource | None:
+        resource = self.by_version.get((api_version, kind))
+        if resource is None and api_version in self.broken:
+            raise _unknown(api_version, kind)
+        return resource
+
+    def any_version(self, api_version: str, kind: str) -> Resource | None:
+        """A way to reach an object that was written under a version which may no longer be served."""
+        group = group_of(api_version)
+        resource = self.by_version.get((api_version, kind)) or self.preferred.get((group, kind))
+        if resource is None and group in map(group_of, self.broken):
+            raise _unknown(api_version, kind)
+        return resource
+
+
+def _unknown(api_version: str, kind: str) -> UnavailableError:
+    return UnavailableError(
+        f"the API {api_version} does not answer, so this app's {kind} objects cannot be read",
+        hint="See why with `kubectl get apiservices`.",
+    )
+
+
+def defined_by(crd: Doc) -> list[Resource]:
+    """The resources that a CustomResourceDefinition will serve."""
+    group, kind, plural = (
+        dig(crd, "spec", "group"),
+        dig(crd, "spec", "names", "kind"),
+        dig(crd, "spec", "names", "plural"),
+    )
+    versions = dig(crd, "spec", "versions")
+    return [
+        Resource(f"{group}/{version.get('name')}", str(kind), str(plural), dig(crd, "spec", "scope") != "Cluster")
+        for version in (versions if isinstance(versions, list) else [])
+        if dig(version, "served")
+    ]
+
+
+def kind_defined_by(crd: Doc) -> tuple[str, str]:
+    return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))

@@ -1,0 +1,86 @@
+"""Failures. Each knows its exit code and, where there is one, the next thing to do."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class KubeplanError(Exception):
+    exit_code = 1
+
+    def __init__(self, message: str, *, details: Sequence[str] = (), hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.details = list(details)
+        self.hint = hint
+
+
+class StalePlanError(KubeplanError):
+    """The plan no longer describes this cluster."""
+
+    exit_code = 3
+
+    def __init__(self, message: str, *, details: Sequence[str] = ()) -> None:
+        super().__init__(message, details=details, hint="Make a new plan with `kubeplan plan`.")
+
+
+class RefusedError(KubeplanError):
+    """A rule forbids it."""
+
+    exit_code = 4
+
+
+class UnavailableError(KubeplanError):
+    """Worth trying again later."""
+
+    exit_code = 75
+
+
+class StateUnwritableError(KubeplanError):
+    """The state folder is full, read-only or out of reach."""
+
+
+class CancelledError(KubeplanError):
+    def __init__(self) -> None:
+        super().__init__("interrupted")
+
+
+class ApiError(KubeplanError):
+    """The API server understood a request and said no."""
+
+    def __init__(self, status: int, message: str, causes: Sequence[tuple[str, str]] = ()) -> None:
+        super().__init__(message)
+        self.status = status
+        self.causes = list(causes)  # (field, what is wrong with it)
+
+    @property
+    def lacks_permission(self) -> bool:
+        """Authorisation said no, as opposed to an admission rule that disliked the object."""
+        return self.status == 403 and " cannot " in self.message and " resource " in self.message
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in what a user wrote."""
+
+    where: str
+    message: str
+    subject: str = ""
+    field: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.where, self.subject, self.field, self.message) if part)
+
+
+class InvalidInputError(KubeplanError):
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+        super().__init__(f"found {count}", details=[str(problem) for problem in problems])
+        self.problems = list(problems)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no known word is near."""
+    by_lowercase = {candidate.lower(): candidate for candidate in known}
+    nearest = get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean `{by_lowercase[nearest[0]]}`?" if nearest else ""

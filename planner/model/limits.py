@@ -1,0 +1,17 @@
+"""Bounds on input, well above real use. docs/limits.md lists them."""
+
+MIB = 1024 * 1024
+
+FILE_BYTES = 32 * MIB
+SOURCE_BYTES = 512 * MIB
+SOURCE_FILES = 100_000
+NESTING = 100
+DOCUMENT_VALUES = 2_000_000
+ALIASED_VALUES = 1_000_000
+OBJECTS = 50_000
+PLAN_BYTES = 512 * MIB
+RENDER_SECONDS = 300
+
+
+def in_mib(size: int) -> str:
+    return f"{size // MIB} MiB"

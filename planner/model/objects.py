@@ -1,0 +1,144 @@
+"""Kubernetes objects as plain JSON, and what names them."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from planner.model.errors import KubeplanError, Problem, did_you_mean
+
+Doc = dict[str, Any]
+
+PART_OF_LABEL = "applyset.kubernetes.io/part-of"
+LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration"
+
+NAMESPACE = ("", "Namespace")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+SECRET = ("", "Secret")
+JOB = ("batch", "Job")
+POD = ("", "Pod")
+API_SERVICE = ("apiregistration.k8s.io", "APIService")
+HOLDS_DATA = {NAMESPACE, CRD, ("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
+
+_BUILT_IN_GROUPS = {
+    "admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery", "events",
+    "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling", "storage",
+}  # fmt: skip
+
+canonical_json = msgspec.json.Encoder(order="sorted").encode
+
+
+class ObjectKey(NamedTuple):
+    """An object's identity. The API version is not part of it; the namespace is empty for cluster-wide kinds."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def group_kind(self) -> tuple[str, str]:
+        return self.group, self.kind
+
+    @property
+    def id(self) -> str:
+        return "/".join(self)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+    def is_named_by(self, selector: str) -> bool:
+        """Whether `KIND/NAME` or `KIND/NAMESPACE/NAME`, as typed on the command line, means this object."""
+        kind, _, rest = selector.partition("/")
+        kinds = (self.kind.lower(), f"{self.kind}.{self.group}".lower())
+        return kind.lower() in kinds and rest in (self.name, f"{self.namespace}/{self.name}")
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """An object as a source declares it."""
+
+    body: Doc
+    file: str
+    line: int
+    generated: tuple[str, ...] = ()  # paths of the fields that differ from one render to the next
+    sensitive: tuple[str, ...] = ()  # paths of other fields to seal, besides a Secret's data
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Rendering(msgspec.Struct, frozen=True):
+    manifests: list[Manifest]
+    skipped: list[str] = []  # YAML that is not a Kubernetes object
+    problems: list[Problem] = []  # files that could not be read; any of these stops the plan
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def key_of(doc: Doc) -> ObjectKey:
+    metadata = doc["metadata"]
+    name = metadata.get("name") or metadata["generateName"]
+    return ObjectKey(group_of(doc["apiVersion"]), doc["kind"], metadata.get("namespace") or "", name)
+
+
+def namespace_key(name: str) -> ObjectKey:
+    return ObjectKey(*NAMESPACE, "", name)
+
+
+def annotations_of(doc: Doc) -> dict[str, str]:
+    return doc["metadata"].get("annotations") or {}
+
+
+def with_metadata(doc: Doc, **fields: Any) -> Doc:
+    return {**doc, "metadata": {**doc["metadata"], **fields}}
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under nested map keys, or None."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def is_terminating(doc: Doc) -> bool:
+    return "deletionTimestamp" in doc["metadata"]
+
+
+def deletes_itself(doc: Doc) -> bool:
+    return key_of(doc).group_kind == JOB and dig(doc, "spec", "ttlSecondsAfterFinished") is not None
+
+
+def json_number(text: str) -> int | float:
+    """A whole number is an integer however it is written, as Kubernetes reads it. Raises ValueError past a float."""
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"{text} is not a number that JSON can hold")
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def content_hash(value: Any) -> str:
+    return hashlib.sha256(canonical_json(value)).hexdigest()
+
+
+def select_one(selector: str, keys: Iterable[ObjectKey], among: str) -> ObjectKey:
+    """The one key that a command-line selector names."""
+    known = sorted(set(keys))
+    matches = [key for key in known if key.is_named_by(selector)]
+    if len(matches) > 1:
+        choices = [f"{key.kind}{key.group and '.'}{key.group}/{key.namespace}/{key.name}" for key in matches]
+        raise KubeplanError(f"`{selector}` names several objects", details=choices, hint="Use one of these names.")
+    if not matches:
+        nearest = did_you_mean(selector, (f"{key.kind}/{key.name}" for key in known))
+        raise KubeplanError(f"`{selector}` is not among {among}.{nearest}", hint="Name it as KIND/NAME.")
+    return matches[0]
+
+
+def is_built_in(group: str) -> bool:
+    return "." not in group or (group.endswith(".k8s.io") and group.removesuffix(".k8s.io") in _BUILT_IN_GROUPS)

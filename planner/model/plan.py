@@ -1,0 +1,193 @@
+"""The plan, in the shape and order of its file."""
+
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import astuple
+
+from planner.model.objects import Doc, ObjectKey, group_of
+from planner.model.record import Entry, Operation, Source, Summary
+
+PLAN_FORMAT = "kubeplan.plan/v1"
+
+Action = Literal["create", "adopt", "update", "replace", "delete"]
+Cause = Literal["git", "drift", "conflict", "leftover"]
+Phase = Literal["pre-delete", "pre-sync", "sync", "post-sync", "delete", "post-delete", "delete-last", "sync-fail"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+
+
+class InnerField(Struct, frozen=True):
+    """A difference inside a JSON or YAML document that a string holds."""
+
+    path: str
+    live: Any = UNSET
+    target: Any = UNSET
+
+
+class Field(Struct, frozen=True):
+    path: str
+    cause: Cause
+    changed_by: str | None
+    last_applied: Any = UNSET
+    live: Any = UNSET
+    target: Any = UNSET
+    changed_at: str | UnsetType = UNSET
+    sensitive: bool | UnsetType = UNSET
+    reordered: bool | UnsetType = UNSET  # the values are the names of a list's items, in order
+    inside: list[InnerField] | UnsetType = UNSET
+
+
+class Owner(Struct, frozen=True, omit_defaults=True):
+    """The client that last wrote a live field."""
+
+    manager: str
+    time: str | None = None
+    role: Literal["", "app", "installer", "hand"] = ""
+
+
+class Sides(Struct, frozen=True, omit_defaults=True):
+    """The documents behind a change, each by its key in the plan's `bodies`."""
+
+    body: str | None = None  # what apply sends
+    predicted: str | None = None  # what the server should make of it
+    live: str | None = None
+    last_body: str | None = None
+    last_result: str | None = None
+    unfinished_body: str | None = None  # what an unfinished apply meant to send
+
+    def names(self) -> list[str]:
+        return [name for name in astuple(self) if name]
+
+
+class Named(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+
+    @property
+    def key(self) -> ObjectKey:
+        return ObjectKey(group_of(self.api_version), self.kind, self.namespace or "", self.name)
+
+
+def naming(key: ObjectKey, api_version: str) -> dict[str, Any]:
+    """The fields of `Named`, to pass as keywords."""
+    return {"api_version": api_version, "kind": key.kind, "namespace": key.namespace or None, "name": key.name}
+
+
+class Placed(Named, frozen=True, kw_only=True):
+    """Something with a place in the order of execution. Within a wave, one tier runs in parallel."""
+
+    phase: Phase = "sync"
+    wave: int = 0
+    tier: int = 0
+
+
+class Change(Placed, frozen=True, kw_only=True):
+    action: Action
+    cause: Cause = "git"
+    fields: list[Field] = []
+    reason: str | None = None
+    notes: list[str] = []
+    validated: bool = True  # by the server
+    exact: bool = True  # the prediction is the server's own
+    file: str = ""
+    line: int = 0
+    generated: tuple[str, ...] = ()
+    tracked: bool = True  # false for the namespace that `create_namespace` makes and then leaves alone
+    uid: str | None = None
+    fingerprint: str | None = None
+    ignored: list[str] = []
+    contents: list[str] = []  # what a delete takes with it
+    takes: Doc = {}  # fields to take from other managers before the write, as a FieldsV1 set
+    owners: dict[str, Owner] = {}
+    sides: Sides = Sides()
+
+
+class Remains(Struct, frozen=True):
+    name: str
+    uid: str
+
+
+class Hook(Placed, frozen=True, kw_only=True):
+    body: str
+    file: str
+    line: int
+    fixed_name: bool = True
+    delete_on: list[Literal["succeeded", "failed"]] = []
+    replaces: list[Remains] = []  # what earlier runs left
+    validated: bool = True
+    notes: list[str] = []
+
+
+class Forgotten(Placed, frozen=True, kw_only=True):
+    uid: str
+
+
+class Awaited(Placed, frozen=True, kw_only=True):
+    """Already written by an unfinished apply, and not yet seen healthy."""
+
+    uid: str
+
+
+class Note(Named, frozen=True, kw_only=True):
+    message: str
+
+
+class Generated(Named, frozen=True, kw_only=True):
+    path: str
+    kept: bool
+
+
+class ClusterIdentity(Struct, frozen=True):
+    server: str
+    ca: str | None
+    kube_system_uid: str | None
+    record_namespace: str
+    record_uid: str | None
+
+
+class Bookkeeping(Struct, frozen=True):
+    """Changes to the record alone. An object that is listed nowhere in a plan keeps its entry."""
+
+    restate: list[Entry] = []
+    drop: list[ObjectKey] = []
+    hooks: list[Entry] = []
+    hooks_digest: str = ""
+
+
+class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: str = PLAN_FORMAT
+    digest: str = ""
+    app: str
+    environment: str | None
+    operation: Operation
+    preview: bool = False
+    returns_to: int | None = None  # the serial of the release that a rollback restores
+    source: Source
+    config: Source | None = None
+    summary: Summary
+    created_at: datetime
+    created_by: str
+    expires_at: datetime | None
+    cluster: ClusterIdentity
+    serial: int
+    warnings: list[str] = []
+    changes: list[Change] = []
+    hooks: list[Hook] = []
+    forgotten: list[Forgotten] = []
+    awaited: list[Awaited] = []
+    kept: list[Note] = []
+    notes: list[Note] = []
+    generated: list[Generated] = []
+    skipped: list[str] = []
+    key_id: str = ""
+    mac: str = ""
+    approvals: list[Doc] = []
+    record: Bookkeeping = Bookkeeping()
+    bodies: dict[str, Doc] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.changes or self.hooks or self.forgotten)

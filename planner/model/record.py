@@ -1,0 +1,149 @@
+"""What is remembered about an app. These shapes are stored, so a change to one needs a migration."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from planner.model.objects import ObjectKey, content_hash
+
+RECORD_FORMAT = "kubeplan.record/v1"
+
+Operation = Literal["apply", "destroy", "rollback", "repair", "recover"]
+Status = Literal["running", "succeeded", "failed", "interrupted"]
+
+
+class Source(Struct, frozen=True):
+    source: str
+    ref: str | None
+    revision: str | None
+    subject: str | None = None
+    author: str | None = None
+    signer: str | None = None
+
+
+class Summary(Struct, frozen=True):
+    create: int = 0
+    adopt: int = 0
+    update: int = 0
+    replace: int = 0
+    delete: int = 0
+    unchanged: int = 0
+
+    @property
+    def changes(self) -> int:
+        return self.create + self.adopt + self.update + self.replace + self.delete
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """One object that the app owns. `body` and `result` are content hashes of sealed documents."""
+
+    key: ObjectKey
+    api_version: str
+    body: str  # what was sent
+    file: str = ""
+    uid: str = ""
+    result: str = ""  # what the server made of it
+    fingerprint: str = ""
+    generated: tuple[str, ...] = ()
+    role: Literal["object", "kept", "hook"] = "object"  # kept: no longer wanted, and not deleted
+
+
+class Intent(Struct, frozen=True):
+    """A write that an unfinished apply set out to make. With no body it is a delete."""
+
+    key: ObjectKey
+    api_version: str
+    body: str | None
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """One apply of one plan, however many runs it took. One that succeeded is a release."""
+
+    serial: int
+    operation: Operation
+    status: Status
+    source: Source
+    plan_digest: str | None
+    summary: Summary
+    planned_by: str
+    applied_by: str
+    cluster_user: str | None
+    started_at: datetime
+    finished_at: datetime | None = None
+    ticket: str | None = None
+    error: str | None = None
+    hooks_digest: str = ""
+    content: str = ""  # a digest of the release's objects
+    returns_to: int | None = None
+
+    @property
+    def is_release(self) -> bool:
+        return self.status == "succeeded" and self.operation not in ("destroy", "repair")
+
+
+class JobRun(Struct, frozen=True, omit_defaults=True):
+    """How far something that must run only once has come."""
+
+    since: str  # a resourceVersion from before its creation, from which its life can be replayed
+    uid: str = ""
+    outcome: Literal["", "succeeded", "failed"] = ""
+
+
+class Head(Struct, frozen=True, kw_only=True):
+    """The small, authenticated part of the record. It names the rest by hash."""
+
+    format: str = RECORD_FORMAT
+    key_id: str = ""
+    generation: int = 0  # counts writes, so that an old copy put back is noticed
+    release: Attempt | None = None
+    attempts: list[Attempt] = []  # the latest few, oldest first
+    runs: dict[str, JobRun] = {}  # by step id, for the latest attempt
+    index: list[str] = []
+    packs: list[list[str]] = []
+    packed: int = 0  # how many bodies the packs hold, wanted or not
+
+
+class Index(Struct, frozen=True):
+    inventory: list[Entry] = []
+    intents: list[Intent] = []
+    release: list[Entry] | None = None  # None: the inventory's wanted objects
+    hooks: list[Entry] = []  # as the release in service declares them
+
+    def release_objects(self) -> list[Entry]:
+        return [entry for entry in self.inventory if entry.role == "object"] if self.release is None else self.release
+
+    def release_digest(self) -> str:
+        return content_hash([(entry.key, entry.body) for entry in self.release_objects()])
+
+    def body_hashes(self) -> set[str]:
+        entries = [*self.inventory, *(self.release or ()), *self.hooks]
+        hashes = {entry.body for entry in entries} | {entry.result for entry in entries}
+        return (hashes | {intent.body or "" for intent in self.intents}) - {""}
+
+
+@dataclass(frozen=True)
+class Record:
+    """With no uid, the cluster holds no record of the app."""
+
+    uid: str = ""
+    resource_version: str = ""
+    head: Head = field(default_factory=Head)
+    index: Index = field(default_factory=Index)
+
+    @property
+    def latest(self) -> Attempt | None:
+        return self.head.attempts[-1] if self.head.attempts else None
+
+    @property
+    def serial(self) -> int:
+        return self.latest.serial if self.latest else 0
+
+    @property
+    def unfinished(self) -> Attempt | None:
+        return self.latest if self.latest and self.latest.status != "succeeded" else None
+
+    @property
+    def installed(self) -> bool:
+        return self.head.release is not None and self.head.release.operation != "destroy"

@@ -1,0 +1,72 @@
+"""How long work reports progress, is cancelled and spreads over threads."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from planner.model.errors import CancelledError
+
+WORKERS = 8
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Event:
+    """`stage` starts a stretch of `total` units, `tick` ends one unit, and `step` ends one that is worth a line."""
+
+    kind: Literal["stage", "tick", "step", "waiting", "warning"]
+    message: str = ""
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    observer: Callable[[Event], None] = lambda event: None
+    cancellation: threading.Event = field(default_factory=threading.Event)
+
+    def stage(self, message: str, total: int | None = None) -> None:
+        self.check()
+        self.observer(Event("stage", message, total))
+
+    def warn(self, message: str) -> None:
+        self.observer(Event("warning", message))
+
+    def check(self) -> None:
+        if self.cancellation.is_set():
+            raise CancelledError
+
+    def sleep(self, seconds: float) -> None:
+        self.cancellation.wait(seconds)
+        self.check()
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], *, counted: bool = False) -> list[R]:
+        """Results in order. After a failure no new item starts; those under way finish, and then it is raised."""
+        pending = list(enumerate(items))
+        results: dict[int, R] = {}
+        failures: list[BaseException] = []
+        queue, turn = iter(pending), threading.Lock()
+
+        def drain() -> None:
+            while not failures:
+                with turn:
+                    job = next(queue, None)
+                if job is None:
+                    return
+                try:
+                    self.check()
+                    results[job[0]] = work(job[1])
+                    if counted:
+                        self.observer(Event("tick"))
+                except BaseException as failure:
+                    failures.append(failure)
+
+        with ThreadPoolExecutor(WORKERS) as pool:
+            for _ in range(min(WORKERS, len(pending))):
+                pool.submit(drain)
+        if failures:
+            raise failures[0]
+        return [results[index] for index, _ in pending]

@@ -1,0 +1,1 @@
+"""From a target and a cluster to a plan file."""

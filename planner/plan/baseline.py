@@ -1,0 +1,65 @@
+"""What the record says was last applied, opened for planning."""
+
+import json
+from dataclasses import dataclass
+
+from planner.diff.sealing import Sealer, sealed_paths
+from planner.model.errors import KubeplanError
+from planner.model.objects import LAST_APPLIED_ANNOTATION, Doc, ObjectKey, annotations_of, with_metadata
+from planner.model.paths import Path
+from planner.model.record import Record
+from planner.plan.tidying import faults, tidy
+from planner.ports import World
+
+
+@dataclass(frozen=True)
+class Past:
+    """One object's earlier documents, unsealed."""
+
+    body: Doc | None
+    result: Doc | None
+    unfinished: Doc | None
+    sealed: list[Path]
+
+
+class Baseline:
+    def __init__(self, world: World, record: Record) -> None:
+        self._store = world.store
+        self._sealer = Sealer(world.app, world.keys)
+        self.record = record
+        self.entries = {entry.key: entry for entry in record.index.inventory}
+        self.intents = {intent.key: intent for intent in record.index.intents}
+
+    def sealed_body(self, name: str) -> Doc:
+        body = self._store.bodies([name]).get(name)
+        if body is None:
+            raise KubeplanError(
+                "the state file lacks a config that it should hold", hint="Move it aside and run again."
+            )
+        return body
+
+    def body(self, name: str) -> Doc:
+        return self._sealer.unseal(self.sealed_body(name))
+
+    def past(self, key: ObjectKey) -> Past:
+        entry, intent = self.entries.get(key), self.intents.get(key)
+        names = (entry.body if entry else None, entry.result if entry else None, intent.body if intent else None)
+        docs = [self.sealed_body(name) if name else None for name in names]
+        body, result, unfinished = (doc and self._sealer.unseal(doc) for doc in docs)
+        return Past(body, result, unfinished, [path for doc in docs for path in sealed_paths(doc)])
+
+
+def kubectl_last_applied(live: Doc) -> Doc | None:
+    """On adoption, what kubectl last applied is the third side of the diff."""
+    try:
+        doc = json.loads(annotations_of(live).get(LAST_APPLIED_ANNOTATION, ""))
+    except (ValueError, RecursionError):
+        return None
+    if (
+        not isinstance(doc, dict)
+        or any(faults(doc))
+        or (doc["kind"], doc["apiVersion"]) != (live["kind"], live["apiVersion"])
+    ):
+        return None
+    names = {name: live["metadata"].get(name) for name in ("name", "namespace")}
+    return tidy(with_metadata(doc, **names))

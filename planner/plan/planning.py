@@ -1,0 +1,226 @@
+"""Makes a plan: the target against the cluster, given what was last applied."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from planner.diff.sealing import Sealer
+from planner.model.catalog import Resource, kind_defined_by
+from planner.model.errors import RefusedError
+from planner.model.objects import CRD, Doc, ObjectKey, Rendering
+from planner.model.plan import Awaited, Bookkeeping, ClusterIdentity, Generated, Plan, naming
+from planner.model.record import Entry, Operation, Record, Source
+from planner.plan.baseline import Baseline
+from planner.plan.contents import needs
+from planner.plan.directives import Occasion
+from planner.plan.draft import Draft, Options
+from planner.plan.examining import Examiner
+from planner.plan.file import finish_plan, summarise
+from planner.plan.generated import keep_generated_names, keep_generated_values
+from planner.plan.hooks import HookPlanner, hooks_digest, remains_of
+from planner.plan.live import read_live
+from planner.plan.namespaces import plan_namespaces
+from planner.plan.ordering import put_in_order
+from planner.plan.prediction import Predictor, Upcoming
+from planner.plan.removal import Remover
+from planner.plan.target import Target, build_target
+from planner.ports import World
+from planner.record.reading import namespace_uid
+
+
+@dataclass(frozen=True)
+class Request:
+    operation: Operation
+    source: Source
+    rendering: Rendering
+    options: Options = field(default_factory=Options)
+    preview: bool = False
+    returns_to: int | None = None
+
+
+def make_plan(world: World, record: Record, request: Request) -> Plan:
+    baseline = Baseline(world, record)
+    target = _target(world, baseline, request)
+    draft = Draft(problems=target.problems)
+    world.run.stage("Reading the cluster")
+    live = read_live(world, _to_read(world, target, baseline))
+    generated = (
+        keep_generated_values(target, baseline, live, request.options.regenerate)
+        if request.operation == "apply"
+        else []
+    )
+    missing = set() if request.operation == "destroy" else plan_namespaces(world, target, live, draft)
+    predictor = Predictor(world, _upcoming(target, baseline, live, missing))
+
+    _plan_declared(world, target, Examiner(world, baseline, live, predictor, request.options, draft))
+    if not draft.problems and request.operation != "repair":
+        Remover(world, baseline, live, request.options, draft, request.operation == "destroy").plan(
+            _staying(target, baseline, request)
+        )
+    if _runs_hooks(record, request, target, draft):
+        planner, occasion = (
+            HookPlanner(world, baseline, live, predictor, request.options, draft),
+            _occasion(record, request),
+        )
+        world.run.map(lambda hook: planner.plan(hook, occasion), target.hooks)
+    _await_unfinished(record, target, live, draft)
+    _guard(world, target, live, draft)
+    draft.raise_if_unsound()
+    put_in_order(draft, target.objects, world.app.record_namespace)
+    return finish_plan(_assemble(world, baseline, request, target, draft, generated), world.keys)
+
+
+def _target(world: World, baseline: Baseline, request: Request) -> Target:
+    target = build_target(
+        world.app, request.rendering.manifests, world.cluster.catalog(), Sealer(world.app, world.keys)
+    )
+    target.problems += request.rendering.problems
+    if request.operation == "apply":
+        if not target.objects and not target.hooks and not target.problems:
+            raise RefusedError(
+                f"{request.source.source} declares no objects", hint="To empty the app, plan with --destroy."
+            )
+        keep_generated_names(target, baseline)
+    outside = [
+        why for wanted in (*target.objects.values(), *target.hooks) if (why := world.app.scope.violation(wanted.key))
+    ]
+    if outside:
+        raise RefusedError(f"{world.app.id} declares objects outside its scope", details=outside)
+    return target
+
+
+def _to_read(world: World, target: Target, baseline: Baseline) -> dict[ObjectKey, Resource]:
+    versions = {key: intent.api_version for key, intent in baseline.intents.items()}
+    versions |= {key: entry.api_version for key, entry in baseline.entries.items()}
+    named = [*target.objects.values(), *(hook for hook in target.hooks if hook.body["metadata"].get("name"))]
+    versions |= {wanted.key: wanted.resource.api_version for wanted in named}
+    catalog = world.cluster.catalog()
+    return {key: resource for key, version in versions.items() if (resource := catalog.any_version(version, key.kind))}
+
+
+def _upcoming(target: Target, baseline: Baseline, live: Mapping[ObjectKey, Doc], missing: set[ObjectKey]) -> Upcoming:
+    everything = [*target.objects.values(), *target.hooks]
+    crds = (wanted for wanted in everything if wanted.key.group_kind == CRD)
+    changing = [crd for crd in crds if crd.key not in baseline.entries or baseline.entries[crd.key].body != crd.hash]
+    return Upcoming(
+        new=missing | {wanted.key for wanted in everything if wanted.key not in live},
+        changing_kinds={kind_defined_by(crd.body) for crd in changing},
+        services=[key for key in target.objects if key.kind == "Service"],
+    )
+
+
+def _plan_declared(world: World, target: Target, examiner: Examiner) -> None:
+    unsettled = [wanted for wanted in target.objects.values() if not examiner.is_settled(wanted)]
+    if unsettled:
+        world.run.stage("Comparing", total=len(unsettled))
+        world.run.map(examiner.examine, unsettled, counted=True)
+
+
+def _staying(target: Target, baseline: Baseline, request: Request) -> set[ObjectKey]:
+    """What hooks left stays until their next run, or until the app goes."""
+    hooks = [
+        hook for hook in target.hooks if request.operation != "destroy" or (hook.hook and hook.hook.phases("destroy"))
+    ]
+    remains = {entry.key for hook in hooks for entry in remains_of(hook, baseline)}
+    return target.objects.keys() | {hook.key for hook in hooks} | remains
+
+
+def _occasion(record: Record, request: Request) -> Occasion:
+    if request.operation in ("destroy", "rollback"):
+        return "destroy" if request.operation == "destroy" else "rollback"
+    return "upgrade" if record.installed else "install"
+
+
+def _runs_hooks(record: Record, request: Request, target: Target, draft: Draft) -> bool:
+    """Hooks belong to a release. Mending drift is none, and nor is a commit that changes nothing here."""
+    release = record.head.release
+    if request.operation in ("destroy", "repair"):
+        return record.installed and request.operation == "destroy"
+    if release is None or not record.installed or record.unfinished:
+        return True
+    if any(change.cause != "drift" for change in draft.changes):
+        return True
+    return release.source.revision != request.source.revision and release.hooks_digest != hooks_digest(target.hooks)
+
+
+def _await_unfinished(record: Record, target: Target, live: Mapping[ObjectKey, Doc], draft: Draft) -> None:
+    """What a failed apply wrote may now match Git, but it is in service only once it is healthy."""
+    if not record.unfinished:
+        return
+    in_service = {entry.key: entry.body for entry in record.index.release_objects()}
+    for key in draft.unchanged:
+        if key in live and in_service.get(key) != target.objects[key].hash:
+            draft.awaited.append(Awaited(**naming(key, live[key]["apiVersion"]), uid=live[key]["metadata"]["uid"]))
+
+
+def _guard(world: World, target: Target, live: Mapping[ObjectKey, Doc], draft: Draft) -> None:
+    for key in (work.key for work in (*draft.changes, *draft.forgotten) if work.key not in target.objects):
+        if why := world.app.scope.violation(key) if key in live else None:
+            draft.refusals.append(why)
+    for key in (change.key for change in draft.changes if change.action == "replace" and change.key.group_kind == CRD):
+        if any(needs(user, live[key]) for user in target.objects if user in live):
+            draft.refusals.append(
+                f"{key} can only be replaced, which would delete the app's objects of that kind; remove those first"
+            )
+
+
+def _assemble(
+    world: World, baseline: Baseline, request: Request, target: Target, draft: Draft, generated: list[Generated]
+) -> Plan:
+    app, cluster, record = world.app, world.cluster, baseline.record
+    now = cluster.now().replace(microsecond=0)
+    hooks = [] if request.operation == "destroy" else target.hooks
+    restate = sorted(
+        (entry for entry in draft.restate if entry != baseline.entries.get(entry.key)), key=lambda entry: entry.key
+    )
+    bodies = draft.bodies | {hook.hash: hook.sealed for hook in hooks}
+    return Plan(
+        app=app.name,
+        environment=app.environment,
+        operation=request.operation,
+        preview=request.preview,
+        returns_to=request.returns_to,
+        source=request.source,
+        summary=summarise(draft.changes, len(draft.unchanged)),
+        created_at=now,
+        created_by=world.operator,
+        expires_at=now + app.plan_ttl if app.plan_ttl else None,
+        cluster=cluster_identity(world, record.uid),
+        serial=record.serial,
+        warnings=_warnings(world, record),
+        changes=draft.changes,
+        hooks=draft.hooks,
+        forgotten=draft.forgotten,
+        awaited=draft.awaited,
+        kept=draft.kept,
+        notes=sorted(draft.notes, key=lambda note: (note.key, note.message)),
+        generated=generated,
+        skipped=request.rendering.skipped,
+        record=Bookkeeping(restate, draft.drop, [hook.entry() for hook in hooks], hooks_digest(hooks)),
+        bodies={
+            name: bodies[name]
+            for name in sorted(_named_bodies(draft, [*restate, *(hook.entry() for hook in hooks)]) & bodies.keys())
+        },
+    )
+
+
+def _named_bodies(draft: Draft, entries: list[Entry]) -> set[str]:
+    names = {name for entry in entries for name in (entry.body, entry.result)} | {hook.body for hook in draft.hooks}
+    return names | {name for change in draft.changes for name in change.sides.names()}
+
+
+def cluster_identity(world: World, record_uid: str) -> ClusterIdentity:
+    cluster = world.cluster
+    kube_system = None if record_uid else namespace_uid(cluster, "kube-system")
+    return ClusterIdentity(
+        cluster.server, cluster.ca_digest, kube_system, world.app.record_namespace, record_uid or None
+    )
+
+
+def _warnings(world: World, record: Record) -> list[str]:
+    warnings = [
+        f"the API {version} does not answer; this app does not need it" for version in world.cluster.catalog().broken
+    ]
+    if attempt := record.unfinished:
+        how = {"running": "is still running", "failed": "failed"}.get(attempt.status, "was interrupted")
+        warnings.append(f"apply {attempt.serial} {how}; applying this plan takes its place")
+    return warnings

@@ -1,0 +1,161 @@
+"""What an apply will make of one object. The server is asked wherever it can be."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from planner.diff import fieldsets
+from planner.diff.fieldsets import Member
+from planner.diff.ignoring import keep_ignored
+from planner.diff.managers import Role
+from planner.diff.merge import merged
+from planner.diff.projection import Projection
+from planner.diff.takeover import claims_around
+from planner.model.errors import ApiError, KubeplanError, UnavailableError
+from planner.model.objects import Doc, ObjectKey, dig, namespace_key, with_metadata
+from planner.plan.target import Wanted
+from planner.ports import World
+
+_PREREQUISITES = {"Role", "ClusterRole", "ServiceAccount", "PriorityClass", "RuntimeClass"}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    doc: Doc
+    exact: bool = True  # the document is the server's
+    unvalidated: str | None = None  # why the server could not be asked
+    taken: set[Member] = field(default_factory=set)
+    immutable: ApiError | None = None  # the refusal that leaves replacement as the only way
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Upcoming:
+    """What this plan brings that a dry run cannot count on yet."""
+
+    new: Collection[ObjectKey]
+    changing_kinds: Collection[tuple[str, str]]
+    services: Collection[ObjectKey]
+
+
+class Predictor:
+    """Raises ApiError where the object is at fault."""
+
+    def __init__(self, world: World, upcoming: Upcoming) -> None:
+        self._cluster = world.cluster
+        self._app = world.app
+        self._upcoming = upcoming
+
+    def of_creation(self, wanted: Wanted) -> Prediction:
+        if not wanted.served:
+            return Prediction(wanted.body, False, "the cluster does not serve its kind yet")
+        if namespace_key(wanted.key.namespace) in self._upcoming.new:
+            self._validate_elsewhere(wanted)
+            return Prediction(wanted.body, False, "its namespace comes with this plan")
+        try:
+            reply = self._cluster.apply(wanted.resource, wanted.body, self._app.manager, dry_run=True)
+        except (ApiError, UnavailableError) as error:
+            return Prediction(wanted.body, False, self._excuse(error, wanted))
+        return Prediction(reply.doc, warnings=reply.warnings)
+
+    def _validate_elsewhere(self, wanted: Wanted) -> None:
+        """Faults in the object itself show in any namespace, and are better found before the first write."""
+        try:
+            body = with_metadata(wanted.body, namespace="default", name=wanted.key.name)
+            self._cluster.apply(
+                wanted.resource, with_metadata(body, resourceVersion="1"), self._app.manager, dry_run=True
+            )
+        except ApiError as error:
+            invalid = error.status == 500 or (error.status == 422 and any(name for name, _ in error.causes))
+            if invalid and wanted.key.group_kind not in self._upcoming.changing_kinds:
+                raise
+        except UnavailableError:
+            pass
+
+    def of_update(self, wanted: Wanted, projection: Projection, taken: set[Member]) -> Prediction:
+        body = keep_ignored(self._app, wanted.body, projection.live)
+        try:
+            if not wanted.served:
+                return Prediction(
+                    merged(projection, body, taken), False, "the cluster does not serve its version yet", taken
+                )
+            return self._ask_about_update(wanted, projection, body, taken)
+        except (ApiError, UnavailableError) as error:
+            return Prediction(merged(projection, body, taken), False, self._excuse(error, wanted), taken)
+
+    def _ask_about_update(self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member]) -> Prediction:
+        dropped = fieldsets.undeclared(taken, projection.live, body)
+        try:
+            reply = self._cluster.apply(wanted.resource, body, self._app.manager, dry_run=True)
+        except ApiError as error:
+            if error.status != 422:
+                raise
+            return self._after_refusal(wanted, projection, body, taken, error)
+        if dropped and (prediction := self._put(wanted, projection, body, taken)):
+            return prediction
+        kept = ["fields that others added stay, because the server refuses to remove them"] if dropped else []
+        return Prediction(reply.doc, taken=taken - dropped, warnings=reply.warnings + kept)
+
+    def _after_refusal(
+        self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member], refusal: ApiError
+    ) -> Prediction:
+        """The clash may be with a default or with another manager's field, and taking that field settles it."""
+        tried: list[set[Member]] = []
+        for claimed in (set(), *claims_around(projection, body, [name for name, _ in refusal.causes])):
+            if (attempt := taken | claimed) and attempt not in tried:
+                tried.append(attempt)
+                if prediction := self._put(wanted, projection, body, attempt):
+                    return prediction
+        try:
+            self._cluster.create(wanted.resource, wanted.body, self._app.manager, dry_run=True)
+        except ApiError as error:
+            if error.status != 409 and not _held_by_the_old_object(error):
+                raise
+        everything = projection.visible(
+            projection.ownership.members(*(role for role in Role if role is not Role.CONTROLLER))
+        )
+        return Prediction(merged(projection, body, everything), exact=False, immutable=refusal)
+
+    def _put(self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member]) -> Prediction | None:
+        """Dry runs do not chain, so taking fields and then applying is tried as one replacement of the whole object."""
+        doc = merged(projection, body, taken)
+        unconditional = {name: value for name, value in doc["metadata"].items() if name != "managedFields"}
+        for _ in range(5):
+            try:
+                reply = self._cluster.update(
+                    wanted.resource, {**doc, "metadata": unconditional}, self._app.manager, dry_run=True
+                )
+                return Prediction(reply.doc, taken=taken, warnings=reply.warnings)
+            except ApiError as error:
+                if error.status == 422:
+                    return None
+                if error.status != 409:
+                    raise
+            # Status writes move the resourceVersion. Any other change makes the plan stale when it is applied.
+            fresh = self._cluster.get(wanted.resource, wanted.key.namespace, wanted.key.name)
+            unconditional["resourceVersion"] = dig(fresh, "metadata", "resourceVersion")
+        raise UnavailableError(f"{wanted.key} keeps changing while it is being planned")
+
+    def _excuse(self, error: KubeplanError, wanted: Wanted) -> str:
+        """Why a refusal says nothing against the object. If it does, it is raised."""
+        if isinstance(error, ApiError):
+            if error.lacks_permission:
+                return "these credentials may not write it"
+            if wanted.key.group_kind in self._upcoming.changing_kinds:
+                return "its CustomResourceDefinition changes in this plan"
+            for key in self._upcoming.new if error.status in (403, 404) else ():
+                if (
+                    key.kind in _PREREQUISITES
+                    and key.name in error.message
+                    and key.kind.lower() in error.message.lower()
+                ):
+                    return f"it needs the {key}, which comes with this plan"
+        elif any(f"//{key.name}.{key.namespace}.svc" in error.message for key in self._upcoming.services):
+            return "a webhook of this app does not answer"
+        raise error
+
+
+def _held_by_the_old_object(error: ApiError) -> bool:
+    """A new object would be refused only for a port, an address or a quota that deleting the old one frees."""
+    if error.status == 422 and error.causes:
+        return all("already allocated" in message for _, message in error.causes)
+    return error.status == 403 and "exceeded quota" in error.message

@@ -1,0 +1,58 @@
+"""The API server's refusals, in plain words."""
+
+import re
+from collections.abc import Callable
+
+from planner.model.errors import ApiError
+
+_SCHEMA_ERROR = re.compile(r"failed to create typed patch object \(.*?\): (?:errors:)?(.*)", re.DOTALL)
+_SCHEMA_LINE = re.compile(r"\s*\.?(.*?): (field not declared|expected |duplicate entries|element \d+)(.*)")
+_QUOTED_KEY = re.compile(r'="([^"]*)"')
+_ECHOED_VALUE = re.compile(
+    r'(Invalid value: )(?:"(?:[^"\\]|\\.)*"|[\[{&].*[\]}]|[\w.\[\]*]+\{.*\}|null)(?:: |$)', re.DOTALL
+)
+_LONGEST_ECHO = 60
+_EXPECTED = {
+    "string": "must be text; put it in quotes",
+    "numeric": "must be a number, with no quotes",
+    "boolean": "must be true or false, with no quotes",
+    "map": "must be a map",
+    "list": "must be a list",
+}
+
+
+def explain(error: ApiError, scrub: Callable[[str], str]) -> list[tuple[str, str]]:
+    """Each fault as a field, which may be empty, and what is wrong with it."""
+    if schema := _SCHEMA_ERROR.search(error.message):
+        faults = [_schema_fault(match) for line in schema[1].splitlines() if (match := _SCHEMA_LINE.match(line))]
+    else:
+        faults = [
+            (field.replace("<nil>", ""), _ECHOED_VALUE.sub(_shortened, message)) for field, message in error.causes
+        ]
+    return [(field, scrub(message)) for field, message in faults or [("", _plain(error.message))]]
+
+
+def _schema_fault(match: re.Match[str]) -> tuple[str, str]:
+    field, what, rest = _QUOTED_KEY.sub(r"=\1", match[1]), match[2], match[3]
+    if what == "field not declared":
+        return field, "is not a field of this kind; check its spelling and its indentation"
+    if what == "expected ":
+        expected = re.split(r"[ ,]", rest)[0]
+        return field, _EXPECTED.get(expected, f"must be of the type {expected}")
+    if what == "duplicate entries":
+        return field, "holds the same item twice: " + _QUOTED_KEY.sub(r"=\1", rest.removeprefix(" for key "))
+    return field, f"{what}{rest}".replace("associative list with keys has an element that omits", "lacks")
+
+
+def _shortened(match: re.Match[str]) -> str:
+    """The server prints a whole Go value where only a short one helps."""
+    return match[0] if len(match[0]) <= _LONGEST_ECHO and '"' in match[0][:16] else ""
+
+
+def _plain(message: str) -> str:
+    return re.sub(r"^failed to convert new object .*?: unable to convert unstructured object to .*?: ", "", message)
+
+
+def in_one_line(error: ApiError, scrub: Callable[[str], str]) -> str:
+    faults = (": ".join(filter(None, fault)) for fault in explain(error, scrub))
+    return " ".join("; ".join(dict.fromkeys(faults)).split())

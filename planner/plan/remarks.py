@@ -1,0 +1,79 @@
+"""What a reviewer should know about a change beyond its fields."""
+
+from collections.abc import Callable, Iterator
+
+from planner.diff import fieldsets
+from planner.diff.managers import Role
+from planner.diff.projection import Projection
+from planner.model.errors import ApiError
+from planner.model.objects import Doc, dig, key_of
+from planner.model.paths import format_path
+from planner.model.plan import Action, Field
+from planner.plan.prediction import Prediction
+from planner.ports import World
+
+UNVALIDATED = "not validated by the server: "
+_MOST_NAMED = 4
+_GITOPS_MANAGERS = ("argocd-", "kustomize-controller", "helm-controller")
+
+
+def some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def held_by(live: Doc) -> str:
+    finalizers = live["metadata"].get("finalizers") or []
+    # A namespace tells in its conditions what is left in it.
+    conditions = dig(live, "status", "conditions") or [] if live["kind"] == "Namespace" else []
+    reasons = [condition.get("message", "") for condition in conditions if condition.get("status") == "True"]
+    if finalizers:
+        reasons.insert(0, f"held by the finalizer {', '.join(finalizers)}")
+    return f" ({'; '.join(reasons)})" if reasons else ""
+
+
+def about_prediction(prediction: Prediction, without_secrets: Callable[[str], str]) -> Iterator[str]:
+    if prediction.unvalidated:
+        yield UNVALIDATED + prediction.unvalidated
+    yield from (f"the server warns: {without_secrets(warning)}" for warning in prediction.warnings)
+
+
+def about_additions(projection: Projection, taken: set[fieldsets.Member]) -> Iterator[str]:
+    for manager in projection.ownership.having(Role.OTHER):
+        added = projection.additions(manager.members - taken)
+        outermost = sorted(member for member in added if not fieldsets.with_ancestors([member[:-1]]) & added)
+        if outermost:
+            paths = some([format_path(fieldsets.path_of(member)) for member in outermost])
+            yield f"`{manager.name}` added {paths}; left alone unless `managers.people` lists that manager"
+
+
+def about_update(world: World, projection: Projection, action: Action, fields: list[Field]) -> Iterator[str]:
+    ownership = projection.ownership
+    if ownership.other_app:
+        yield f"taken over from {ownership.other_app}"
+    elif not ownership.is_ours:
+        installers = list(dict.fromkeys(manager.name for manager in ownership.having(Role.INSTALLER)))
+        if installers:
+            yield f"adopted from {some(installers)}"
+        if any(name.startswith(_GITOPS_MANAGERS) for name in installers):
+            yield "stop that controller from syncing it first, or the two will undo each other"
+    if action == "replace":
+        yield "it is deleted and then created again"
+    if any(field.path == "spec.replicas" for field in fields) and (autoscaler := _autoscaler(world, projection.live)):
+        key = key_of(projection.live)
+        rule = f"{{kind: {key.kind}, name: {key.name}, fields: [spec.replicas]}}"
+        yield f"HorizontalPodAutoscaler {autoscaler} scales it; to leave the count to that, add under `ignore`: {rule}"
+
+
+def _autoscaler(world: World, live: Doc) -> str | None:
+    key = key_of(live)
+    resource = world.cluster.catalog().preferred.get(("autoscaling", "HorizontalPodAutoscaler"))
+    try:
+        autoscalers = world.cluster.list(resource, key.namespace).items if resource else []
+    except ApiError:
+        return None
+    for autoscaler in autoscalers:
+        target = dig(autoscaler, "spec", "scaleTargetRef")
+        if (target["kind"], target["name"]) == (key.kind, key.name):
+            return str(autoscaler["metadata"]["name"])
+    return None

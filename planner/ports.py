@@ -1,0 +1,119 @@
+"""What the planner needs from outside."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, Protocol
+
+from planner.model.app import App
+from planner.model.catalog import Catalog, Resource
+from planner.model.objects import Doc
+from planner.model.plan import Change
+from planner.model.record import Attempt, Entry, Head, Index, Record
+from planner.model.run import Run
+
+
+class Reply(NamedTuple):
+    doc: Doc
+    warnings: list[str]
+
+
+class Listing(NamedTuple):
+    items: list[Doc]
+    resource_version: str
+
+
+class Cluster(Protocol):
+    """Raises ApiError for a refusal, and UnavailableError where the outcome is unknown. Writes are sent once."""
+
+    server: str
+    ca_digest: str | None
+
+    def catalog(self, *, refresh: bool = False) -> Catalog: ...
+    def now(self) -> datetime: ...
+    def user(self) -> str | None: ...
+    def get(self, resource: Resource, namespace: str, name: str) -> Doc | None: ...
+    def list(
+        self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
+    ) -> Listing: ...
+    def replay(self, resource: Resource, namespace: str, name: str, since: str) -> Sequence[Doc] | None:
+        """Every state of one object after a resourceVersion, or None if the server cannot tell."""
+
+    def apply(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply: ...
+    def create(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply: ...
+    def update(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply: ...
+    def patch_metadata(self, resource: Resource, live: Doc, metadata: Doc, manager: str) -> Doc:
+        """A merge patch that holds only if the object is still as in `live`."""
+
+    def delete(self, resource: Resource, live: Doc) -> None:
+        """Deletes the object only if it is still as in `live`."""
+
+
+class Keys(Protocol):
+    """The key in use and the old ones. A key that is not at hand raises RefusedError."""
+
+    @property
+    def current_id(self) -> str: ...
+    def require(self, key_id: str, needed_for: str) -> None: ...
+    def mac(self, purpose: str, data: bytes, key_id: str | None = None) -> str: ...
+    def seal(self, plaintext: bytes, context: bytes) -> str:
+        """Equal plaintexts in one context give equal tokens, so that sealed values can be compared."""
+
+    def unseal(self, token: str, context: bytes) -> bytes: ...
+
+
+class KnownRecord(NamedTuple):
+    uid: str
+    place: str
+    head: Head
+
+
+class Store(Protocol):
+    """One app's part of the local state file."""
+
+    def bodies(self, hashes: Collection[str]) -> dict[str, Doc]: ...
+    def missing_bodies(self, hashes: Collection[str]) -> set[str]: ...
+    def put_bodies(self, bodies: Mapping[str, Doc]) -> None: ...
+    def known_records(self) -> list[KnownRecord]: ...
+    def known_index(self, uid: str, parts: Sequence[str]) -> Index | None: ...
+    def remember(self, place: str, record: Record, bodies: Mapping[str, Doc]) -> None: ...
+    def attempts(self, record_uid: str) -> list[Attempt]:
+        """Newest first."""
+
+    def release_entries(self, record_uid: str, serial: int) -> list[Entry] | None: ...
+    def last_serial(self) -> int: ...
+    def succeeded_as(self, plan_digest: str) -> int | None: ...
+    def put_changes(self, record_uid: str, serial: int, changes: Sequence[Change]) -> None: ...
+    def journal(
+        self,
+        record_uid: str,
+        serial: int,
+        step_id: str,
+        event: str,
+        entry: Entry | None = None,
+        bodies: Mapping[str, Doc] | None = None,
+    ) -> None: ...
+    def finished_steps(self, record_uid: str, serial: int) -> dict[str, Entry | None]: ...
+    def retain(self, record_uid: str) -> None: ...
+    def check_writable(self) -> None: ...
+
+
+class Processes(Protocol):
+    """Tells a dead applier on this machine from one that may be alive elsewhere."""
+
+    def alive_as(self, token: str) -> AbstractContextManager[object]: ...
+    def died_here(self, token: str) -> bool: ...
+
+
+@dataclass(frozen=True)
+class World:
+    """One app and everything that planning or applying it touches."""
+
+    app: App
+    cluster: Cluster
+    store: Store
+    keys: Keys
+    processes: Processes
+    run: Run
+    operator: str

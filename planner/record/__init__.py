@@ -1,0 +1,1 @@
+"""What kubeplan keeps in the cluster: the record and the lock."""

@@ -1,0 +1,77 @@
+"""The bulk of the record: compressed JSON, cut into ConfigMaps that are named by their content."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from planner.diff.managers import NEUTRAL_MANAGER
+from planner.model.app import App
+from planner.model.catalog import CONFIG_MAPS
+from planner.model.errors import ApiError, UnavailableError
+from planner.model.objects import Doc, dig
+from planner.ports import World
+from planner.record.writes import write_own
+
+PART_LABEL = "kubeplan/record"
+_PART_BYTES = 700_000  # a ConfigMap holds 1 MiB
+
+
+class DamagedPartError(Exception):
+    pass
+
+
+def _name(app: App, digest: str) -> str:
+    return f"{app.record_name}.part-{digest[:20]}"
+
+
+def _content(part: Doc | None) -> bytes:
+    return base64.b64decode(dig(part, "binaryData", "gzip") or "")
+
+
+def write_parts(world: World, data: bytes) -> list[str]:
+    packed = gzip.compress(data, compresslevel=4, mtime=0)
+    return [_write(world, packed[start : start + _PART_BYTES]) for start in range(0, len(packed), _PART_BYTES)]
+
+
+def _write(world: World, piece: bytes) -> str:
+    app, digest = world.app, hashlib.sha256(piece).hexdigest()
+    body = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {
+            "name": _name(app, digest),
+            "namespace": app.record_namespace,
+            "labels": {PART_LABEL: app.applyset_id},
+        },
+        "binaryData": {"gzip": base64.b64encode(piece).decode()},
+    }
+    write_own(world.cluster, CONFIG_MAPS, body, NEUTRAL_MANAGER, lambda live: _content(live) == piece)
+    return digest
+
+
+def read_parts(world: World, digests: Sequence[str]) -> bytes:
+    pieces = []
+    for digest in digests:
+        name = _name(world.app, digest)
+        piece = _content(world.cluster.get(CONFIG_MAPS, world.app.record_namespace, name))
+        if hashlib.sha256(piece).hexdigest() != digest:
+            raise DamagedPartError(f"its part {name} is missing or was changed")
+        pieces.append(piece)
+    return gzip.decompress(b"".join(pieces))
+
+
+def sweep_parts(world: World, wanted: Collection[str]) -> None:
+    """Deletes the parts that the record no longer names. Whatever is missed goes with the next sweep."""
+    app = world.app
+    names = {_name(app, digest) for digest in wanted}
+    with suppress(ApiError, UnavailableError):
+        labels = f"{PART_LABEL}={app.applyset_id}"
+        for part in world.cluster.list(CONFIG_MAPS, app.record_namespace, labels=labels, metadata_only=True).items:
+            metadata = part["metadata"]
+            is_part = metadata["name"].startswith(_name(app, "")) and any(
+                entry.get("manager") == NEUTRAL_MANAGER for entry in metadata.get("managedFields") or ()
+            )
+            if is_part and metadata["name"] not in names:
+                world.cluster.delete(CONFIG_MAPS, part)

@@ -1,0 +1,131 @@
+"""Opens the record in the cluster, verifies it, and brings the state file up to date with it."""
+
+import hmac
+
+import msgspec
+
+from planner.model.catalog import CONFIG_MAPS, NAMESPACES
+from planner.model.errors import ApiError, KubeplanError, RefusedError
+from planner.model.objects import Doc, canonical_json, dig
+from planner.model.record import RECORD_FORMAT, Head, Index, Record
+from planner.ports import Cluster, KnownRecord, World
+from planner.record.lock import holder_of_lock
+from planner.record.parts import DamagedPartError, read_parts
+
+
+class UntrustedRecordError(RefusedError):
+    def __init__(self, world: World, why: str) -> None:
+        app = world.app
+        super().__init__(
+            f"the record of {app.id} (ConfigMap {app.record_namespace}/{app.record_name}) cannot be trusted: {why}",
+            hint=f"Find out who changed it, then rebuild it with `kubeplan recover {app.arguments}`.",
+        )
+
+
+class _Preamble(msgspec.Struct):
+    format: str
+    key_id: str
+
+
+def read_parent(world: World) -> Doc | None:
+    return world.cluster.get(CONFIG_MAPS, world.app.record_namespace, world.app.record_name)
+
+
+def head_mac(world: World, uid: str, head: str, key_id: str) -> str:
+    return world.keys.mac("record", canonical_json([uid, world.app.manager, head]), key_id)
+
+
+def namespace_uid(cluster: Cluster, name: str) -> str | None:
+    """Empty if the namespace is absent, and None if these credentials may not know."""
+    try:
+        return dig(cluster.get(NAMESPACES, "", name), "metadata", "uid") or ""
+    except ApiError as error:
+        if error.lacks_permission:
+            return None
+        raise
+
+
+def place_of_record(world: World) -> str:
+    """Tells a record that was deleted from one that never existed here, as on a new cluster."""
+    namespace = world.app.record_namespace
+    uid = namespace_uid(world.cluster, namespace)
+    return f"{world.cluster.server} {world.cluster.ca_digest} {namespace}" if uid is None else uid
+
+
+def load_record(world: World) -> Record:
+    # Read first: another process may move the state file past the head that this one is about to see.
+    known = world.store.known_records()
+    parent = read_parent(world)
+    while parent and dig(parent, "data", "head"):
+        try:
+            return _open(world, parent, known)
+        except DamagedPartError as damage:
+            again = read_parent(world)
+            if again == parent:
+                raise UntrustedRecordError(world, str(damage)) from None
+            parent = again
+    in_use = [record for record in known if not _was_destroyed(record.head)]
+    if in_use and place_of_record(world) in {record.place for record in in_use}:
+        raise UntrustedRecordError(world, "the state file knows it, and it is gone")
+    return Record()
+
+
+def _was_destroyed(head: Head) -> bool:
+    return bool(head.attempts) and (head.attempts[-1].operation, head.attempts[-1].status) == ("destroy", "succeeded")
+
+
+def _open(world: World, parent: Doc, known: list[KnownRecord]) -> Record:
+    uid = parent["metadata"]["uid"]
+    head = _verified_head(world, uid, parent["data"])
+    seen = next((record for record in known if record.uid == uid), None)
+    if seen and seen.head.generation > head.generation:
+        raise UntrustedRecordError(world, "it is older than the state file knows it to be")
+    index = world.store.known_index(uid, head.index)
+    caught_up = index is not None
+    if index is None:
+        index = msgspec.json.decode(read_parts(world, head.index), type=Index)
+    record = Record(uid, parent["metadata"]["resourceVersion"], _with_true_status(world, head), index)
+    if not (caught_up and seen and seen.head == record.head):
+        place = seen.place if seen else place_of_record(world)
+        world.store.remember(place, record, _missing_bodies(world, record))
+    return record
+
+
+def _verified_head(world: World, uid: str, data: Doc) -> Head:
+    try:
+        preamble = msgspec.json.decode(data["head"], type=_Preamble)
+    except msgspec.DecodeError:
+        raise UntrustedRecordError(world, "it cannot be read") from None
+    world.keys.require(preamble.key_id, f"the record of {world.app.id}")
+    expected = head_mac(world, uid, data["head"], preamble.key_id)
+    if not hmac.compare_digest(expected.encode(), data.get("mac", "").encode()):
+        raise UntrustedRecordError(world, "it was changed or copied by someone without the key")
+    if preamble.format != RECORD_FORMAT:
+        raise KubeplanError(f"the record of {world.app.id} has the format {preamble.format}", hint="Upgrade kubeplan.")
+    return msgspec.json.decode(data["head"], type=Head)
+
+
+def _with_true_status(world: World, head: Head) -> Head:
+    """An applier that was killed could not say so itself."""
+    if not head.attempts or head.attempts[-1].status != "running":
+        return head
+    try:
+        if holder_of_lock(world):
+            return head
+    except ApiError as error:
+        if error.lacks_permission:
+            return head
+        raise
+    stopped = msgspec.structs.replace(head.attempts[-1], status="interrupted")
+    return msgspec.structs.replace(head, attempts=[*head.attempts[:-1], stopped])
+
+
+def _missing_bodies(world: World, record: Record) -> dict[str, Doc]:
+    missing = world.store.missing_bodies(record.index.body_hashes())
+    found: dict[str, Doc] = {}
+    for pack in reversed(record.head.packs):
+        if missing <= found.keys():
+            break
+        bodies = msgspec.json.decode(read_parts(world, pack))
+        found |= {name: body for name, body in bodies.items() if name in missing}
+    return found

@@ -1,0 +1,1 @@
+"""The Kubernetes API, with objects as plain JSON."""

@@ -1,0 +1,178 @@
+"""The planner's Cluster, over HTTP."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import urllib3
+
+from planner.model.catalog import Catalog, Resource
+from planner.model.errors import ApiError, KubeplanError, UnavailableError
+from planner.model.objects import Doc, dig
+from planner.ports import Listing, Reply
+from providers.cluster.discovery import discover
+from providers.cluster.transport import NotServedError, Transport
+
+_PAGE = 1000
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+# The server reads an apply body as YAML, which drops or refuses these unless they are escaped.
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
+
+
+class HttpCluster:
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+        self.server = transport.server
+        self.ca_digest = transport.ca_digest
+        self._catalog: Catalog | None = None
+
+    def catalog(self, *, refresh: bool = False) -> Catalog:
+        if refresh or self._catalog is None:
+            self._catalog = discover(self.transport)
+        return self._catalog
+
+    def now(self) -> datetime:
+        return self.transport.now()
+
+    def version(self) -> str:
+        return str(self._decoded(self.transport.request("GET", "/version"))["gitVersion"])
+
+    def user(self) -> str | None:
+        review = b'{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}'
+        try:
+            response = self.transport.request(
+                "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {"dryRun": "All"}, review
+            )
+        except KubeplanError:
+            return None
+        name: str | None = dig(self._decoded(response), "status", "userInfo", "username")
+        return name
+
+    def get(self, resource: Resource, namespace: str, name: str) -> Doc | None:
+        try:
+            return self._decoded(self.transport.request("GET", _path(resource, namespace, name)))
+        except NotServedError as error:
+            raise UnavailableError(f"cannot read {resource.kind} {name}: {error.message}") from None
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list(
+        self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
+    ) -> Listing:
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE, "continue": ""}
+        accept = _METADATA_ONLY if metadata_only else "application/json"
+        items = []
+        while True:
+            try:
+                page = self._decoded(self.transport.request("GET", _path(resource, namespace), query, accept=accept))
+            except ApiError as error:
+                if error.status == 410:
+                    raise UnavailableError(f"listing {resource.plural} took longer than the server allows") from None
+                raise
+            for item in page["items"] or ():
+                item["apiVersion"], item["kind"] = resource.api_version, resource.kind
+                items.append(item)
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return Listing(items, page["metadata"].get("resourceVersion", ""))
+
+    def replay(self, resource: Resource, namespace: str, name: str, since: str) -> Sequence[Doc] | None:
+        query = {
+            "watch": "true",
+            "resourceVersion": since,
+            "fieldSelector": f"metadata.name={name}",
+            "timeoutSeconds": 1,
+        }
+        try:
+            lines = self.transport.request("GET", _path(resource, namespace), query).data.splitlines()
+        except ApiError:
+            return None
+        events = [msgspec.json.decode(line) for line in lines]
+        return None if any(event["type"] == "ERROR" for event in events) else [event["object"] for event in events]
+
+    def follow(self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "") -> Iterator[tuple[str, Doc]]:
+        """The objects that exist, as `LISTED`, and then every event. Raises once the server cannot go on from there."""
+        items, since = self.list(resource, namespace, labels=labels, fields=fields)
+        yield from (("LISTED", item) for item in items)
+        query = {"watch": "true", "labelSelector": labels, "fieldSelector": fields, "timeoutSeconds": 60, "allowWatchBookmarks": "true"}
+        while True:
+            response = self.transport.request("GET", _path(resource, namespace), query | {"resourceVersion": since}, stream=True)
+            try:
+                for event in map(msgspec.json.decode, response):
+                    if event["type"] == "ERROR":
+                        raise UnavailableError(f"the watch on {resource.plural} ended: {event['object'].get('message')}")
+                    since = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield event["type"], event["object"]
+            except (urllib3.exceptions.HTTPError, msgspec.DecodeError):
+                raise UnavailableError(f"the watch on {resource.plural} broke off") from None
+            finally:
+                response.close()
+
+    def apply(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply:
+        text = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(body).decode())
+        query = _write_query(manager, dry_run) | {"force": "true"}
+        return self._reply("PATCH", _path_of(resource, body), query, text.encode(), "application/apply-patch+yaml")
+
+    def create(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply:
+        path = _path(resource, body["metadata"].get("namespace", ""))
+        return self._reply("POST", path, _write_query(manager, dry_run), msgspec.json.encode(body))
+
+    def update(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply:
+        return self._reply("PUT", _path_of(resource, body), _write_query(manager, dry_run), msgspec.json.encode(body))
+
+    def patch_metadata(self, resource: Resource, live: Doc, metadata: Doc, manager: str) -> Doc:
+        patch = msgspec.json.encode({"metadata": metadata | _preconditions(live)})
+        return self._reply(
+            "PATCH", _path_of(resource, live), {"fieldManager": manager}, patch, "application/merge-patch+json"
+        ).doc
+
+    def patch_status(self, resource: Resource, live: Doc, status: Doc, manager: str) -> None:
+        patch = msgspec.json.encode({"metadata": {"uid": live["metadata"]["uid"]}, "status": status})
+        self._reply(
+            "PATCH",
+            f"{_path_of(resource, live)}/status",
+            {"fieldManager": manager},
+            patch,
+            "application/merge-patch+json",
+        )
+
+    def delete(self, resource: Resource, live: Doc) -> None:
+        # With no policy, a Job's pods would be orphaned.
+        options = {"preconditions": _preconditions(live), "propagationPolicy": "Background"}
+        self.transport.request("DELETE", _path_of(resource, live), body=msgspec.json.encode(options))
+
+    def _reply(self, method: str, path: str, query: Doc, body: bytes, content_type: str = "application/json") -> Reply:
+        response = self.transport.request(method, path, query, body, content_type=content_type)
+        warnings = [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(response.headers.get("Warning", ""))]
+        return Reply(self._decoded(response), warnings)
+
+    def _decoded(self, response: urllib3.BaseHTTPResponse) -> Doc:
+        try:
+            return msgspec.json.decode(response.data, type=dict[str, Any])
+        except msgspec.DecodeError:
+            raise UnavailableError(f"the cluster at {self.server} answered with something other than JSON") from None
+
+
+def _write_query(manager: str, dry_run: bool) -> Doc:
+    return {"fieldManager": manager, "dryRun": "All" if dry_run else ""}
+
+
+def _preconditions(live: Doc) -> Doc:
+    return {name: live["metadata"][name] for name in ("uid", "resourceVersion")}
+
+
+def _path(resource: Resource, namespace: str, name: str = "") -> str:
+    root = f"/apis/{resource.api_version}" if "/" in resource.api_version else f"/api/{resource.api_version}"
+    within = f"/namespaces/{quote(namespace, safe='')}" if resource.namespaced and namespace else ""
+    return f"{root}{within}/{resource.plural}" + (f"/{quote(name, safe='')}" if name else "")
+
+
+def _path_of(resource: Resource, doc: Doc) -> str:
+    return _path(resource, doc["metadata"].get("namespace", ""), doc["metadata"]["name"])

@@ -1,0 +1,1 @@
+"""Git, through dulwich. The `git` program is never run."""

@@ -1,0 +1,155 @@
+"""The bare copy of one repository. Dropped commits stay in it, so only the listing says what the server has."""
+
+import hashlib
+import shutil
+import struct
+import time
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from dulwich.client import GitClient
+from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException, NotGitRepository
+from dulwich.objects import Commit, ObjectID, ShaFile, Tag
+from dulwich.refs import Ref
+from dulwich.repo import Repo
+from filelock import FileLock
+
+from planner.model.errors import KubeplanError
+from providers.files import private_folder, write_whole
+from providers.git.settings import RepositorySettings
+
+_SIGNS_OF_DAMAGE = (
+    ApplyDeltaError, AssertionError, ChecksumMismatch, EOFError, FileFormatException, FileNotFoundError, KeyError,
+    NotGitRepository, ValueError, struct.error, zlib.error,
+)  # fmt: skip
+# Every fetch adds a pack, and every pack slows every lookup. Starting again also sheds dropped commits.
+_MOST_PACKS = 300
+
+
+class DamagedCacheError(KubeplanError):
+    pass
+
+
+class Listing(msgspec.Struct):
+    """What the server had at the last fetch."""
+
+    at: float = 0
+    head: str | None = None  # the branch that HEAD names
+    refs: dict[str, str] = {}
+
+
+class Mirror:
+    def __init__(self, settings: RepositorySettings, location: str) -> None:
+        self._folder = private_folder(settings.cache_dir) / f"{hashlib.sha256(location.encode()).hexdigest()[:24]}.git"
+        self.lock = FileLock(self._folder.with_suffix(".lock"))
+        self._repo: Repo | None = None
+
+    @contextmanager
+    def _watching_for_damage(self) -> Iterator[Repo]:
+        try:
+            if self._repo is None:
+                with self.lock:
+                    self._repo = (
+                        Repo(self._folder, bare=True)
+                        if self._folder.exists()
+                        else Repo.init_bare(self._folder, mkdir=True)
+                    )
+            yield self._repo
+        except _SIGNS_OF_DAMAGE as error:
+            raise DamagedCacheError(f"cannot read the repository's objects ({type(error).__name__}: {error})") from None
+
+    def discard(self) -> None:
+        with self.lock:
+            self.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def close(self) -> None:
+        if self._repo:
+            self._repo.close()
+        self._repo = None
+
+    def listing(self) -> Listing:
+        try:
+            return msgspec.json.decode((self._folder / "listing.json").read_bytes(), type=Listing)
+        except (OSError, msgspec.DecodeError):
+            return Listing()
+
+    def has(self, object_id: str) -> bool:
+        with self._watching_for_damage() as repo:
+            return ObjectID(object_id.encode()) in repo.object_store
+
+    def starting_with(self, prefix: str) -> list[str]:
+        with self._watching_for_damage() as repo:
+            return sorted(
+                {
+                    found.decode()
+                    for found in repo.object_store.iter_prefix(prefix[: len(prefix) // 2 * 2].encode())
+                    if found.startswith(prefix.encode())
+                }
+            )
+
+    def read(self, object_id: str) -> ShaFile:
+        with self._watching_for_damage() as repo:
+            found = ShaFile.from_raw_string(*repo.object_store.get_raw(ObjectID(object_id.encode())))
+            if found.id.decode() != object_id:
+                raise ChecksumMismatch(object_id, found.id)
+            return found
+
+    def commit(self, object_id: str) -> Commit | None:
+        """Follows annotated tags."""
+        found = self.read(object_id)
+        while isinstance(found, Tag):
+            found = self.read(found.object[1].decode())
+        return found if isinstance(found, Commit) else None
+
+    def parents(self, commit: Commit) -> list[str]:
+        """A shallow clone's history just ends."""
+        return [parent.decode() for parent in commit.parents if self.has(parent.decode())]
+
+    def fetch(
+        self,
+        talk: Callable[[Callable[[GitClient, str], Any]], Any],
+        choose: Callable[[Mapping[str, str]], set[str]],
+        prefixes: list[str],
+    ) -> Listing:
+        """`choose` picks, from the server's refs, the names of those to fetch. Hold the lock."""
+        if len(list(self._folder.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+            self.discard()
+        with self._watching_for_damage() as repo:
+
+            def wants(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
+                named = _named(refs)
+                return [ObjectID(tip.encode()) for tip in {named[name] for name in choose(named)} if not self.has(tip)]
+
+            result = talk(
+                lambda client, path: client.fetch(
+                    path, repo, wants, ref_prefix=[prefix.encode() for prefix in prefixes]
+                )
+            )
+            refs = _named(result.refs)
+            self._point_at(repo, {refs[name] for name in choose(refs)})
+        head = (result.symrefs or {}).get(b"HEAD")
+        listing = Listing(time.time(), head and head.decode(errors="replace"), refs)
+        write_whole(self._folder / "listing.json", msgspec.json.encode(listing), 0o600)
+        return listing
+
+    def _point_at(self, repo: Repo, tips: set[str]) -> None:
+        """These refs only tell the next fetch what is here. They are named by commit, so no two can clash."""
+        present = {name: tip.decode() for name, tip in repo.refs.as_dict().items() if name != b"HEAD"}
+        wanted = {Ref(f"refs/heads/{tip}".encode()) for tip in tips}
+        for name in present.keys() - wanted:
+            del repo.refs[name]
+        for tip in tips:
+            if Ref(f"refs/heads/{tip}".encode()) not in present and (commit := self.commit(tip)):
+                repo.refs[Ref(f"refs/heads/{tip}".encode())] = commit.id
+
+
+def _named(refs: Mapping[Ref, ObjectID | None]) -> dict[str, str]:
+    return {
+        name.decode(errors="replace"): tip.decode()
+        for name, tip in refs.items()
+        if tip and tip.strip(b"0") and not name.endswith(b"^{}")
+    }

@@ -1,0 +1,188 @@
+"""Resolves a ref or a SHA to a commit that the repository's policy allows."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import TypeVar
+
+from dulwich.objects import Commit
+
+from planner.model.errors import KubeplanError, RefusedError, did_you_mean
+from providers.git.ancestry import ancestors
+from providers.git.mirror import DamagedCacheError, Listing, Mirror
+from providers.git.remote import local_path, talk_to
+from providers.git.settings import RepositorySettings
+from providers.git.trees import CommitTree
+from providers.secrets.references import References
+
+T = TypeVar("T")
+
+_SHA = re.compile(r"[0-9a-fA-F]{7,40}")
+
+
+@dataclass(frozen=True)
+class Revision:
+    ref: str | None
+    sha: str
+    subject: str
+    author: str
+    tree: CommitTree
+    signer: str | None = None
+
+
+class Repository:
+    def __init__(self, settings: RepositorySettings, references: References, warn: Callable[[str], None]) -> None:
+        self.settings = settings
+        self._talk = partial(talk_to, settings, references)
+        self._warn = warn
+        self._mirror = Mirror(settings, str(local_path(settings) or settings.url))
+        self._default = settings.ref or "HEAD"
+
+    def mending(self, work: Callable[[], T]) -> T:
+        """Runs work that reads the cache. If the cache proves damaged, it is fetched anew and the work runs again."""
+        try:
+            return work()
+        except DamagedCacheError:
+            self._warn(f"the cache of the repository `{self.settings.name}` is damaged; fetching it again")
+            self._mirror.discard()
+            return work()
+        finally:
+            self._mirror.close()
+
+    def resolve(self, requested: str | None = None) -> Revision:
+        """`requested` comes from a flag or a descriptor, and so is subject to `ref_override`."""
+        with self._mirror.lock:
+            listing = self._recent_listing(requested) or self._fetch()
+            if requested and _SHA.fullmatch(requested) and not _candidates(listing.refs, requested):
+                self._may_choose("sha", requested)
+                ref, commit = None, self._reachable(listing, requested.lower())
+            else:
+                ref = self._allowed_ref(listing, requested)
+                commit = self._tip(listing, ref)
+        self._check_age(commit)
+        return self._revision(ref, commit)
+
+    def _recent_listing(self, requested: str | None) -> Listing | None:
+        listing = self._mirror.listing()
+        if not 0 <= time.time() - listing.at < self.settings.ref_ttl.total_seconds():
+            return None
+        complete = all(self._mirror.has(listing.refs[name]) for name in self._allowed(listing.refs))
+        name = requested or self._default
+        known = _candidates(listing.refs, name) or (_SHA.fullmatch(name) and self._find(listing, name.lower()))
+        return listing if complete and known else None
+
+    def _fetch(self, also: str | None = None) -> Listing:
+        patterns = [self._default, *self.settings.allowed_refs, also or ""]
+        elsewhere = [re.split(r"[*?\[]", pattern)[0] for pattern in patterns if pattern.startswith("refs/")]
+
+        def choose(refs: Mapping[str, str]) -> set[str]:
+            return self._allowed(refs) | set(_candidates(refs, also) if also else ())
+
+        return self._mirror.fetch(self._talk, choose, ["HEAD", "refs/heads/", "refs/tags/", *elsewhere])
+
+    def _allowed(self, refs: Mapping[str, str]) -> set[str]:
+        listed = {name for name in refs for pattern in self.settings.allowed_refs if fnmatchcase(name, pattern)}
+        default = _candidates(refs, self._default)
+        return listed | set(default if len(default) == 1 else ())
+
+    def _full_name(self, listing: Listing, name: str) -> str:
+        candidates = _candidates(listing.refs, name)
+        if len(candidates) > 1:
+            raise RefusedError(f"`{name}` is both a branch and a tag", details=candidates, hint="Give the full name.")
+        if not candidates and name == "HEAD":
+            raise RefusedError(
+                f"the repository `{self.settings.name}` has no commit on its default branch",
+                hint=f"Commit first, or set {self.settings.key('ref')}.",
+            )
+        if not candidates:
+            known = listing.refs if name.startswith("refs/") else (ref.split("/", 2)[-1] for ref in listing.refs)
+            raise RefusedError(f"the repository `{self.settings.name}` has no ref `{name}`.{did_you_mean(name, known)}")
+        return listing.head if name == "HEAD" and listing.head and listing.head in listing.refs else candidates[0]
+
+    def _allowed_ref(self, listing: Listing, requested: str | None) -> str:
+        if requested is None:
+            return self._full_name(listing, self._default)
+        defaults = [self._full_name(listing, name) for name in _candidates(listing.refs, self._default)]
+        if (
+            len(defaults) == 1
+            and [self._full_name(listing, name) for name in _candidates(listing.refs, requested)] == defaults
+        ):
+            return defaults[0]
+        self._may_choose("ref", requested)
+        unlisted = requested.startswith("refs/") and not any(
+            fnmatchcase(requested, pattern) for pattern in self.settings.allowed_refs
+        )
+        ref = requested if unlisted else self._full_name(listing, requested)
+        if ref not in self._allowed(listing.refs):
+            raise RefusedError(
+                f"{ref} is not the default ref, and {self.settings.key('allowed_refs')} does not match it",
+                hint="To see what it would change, use `plan --preview`.",
+            )
+        return ref
+
+    def _may_choose(self, what: str, requested: str) -> None:
+        if self.settings.ref_override not in (what, "sha"):
+            raise RefusedError(
+                f"choosing the {'commit' if what == 'sha' else 'ref'} `{requested}` is not allowed:"
+                f" {self.settings.key('ref_override')} is `{self.settings.ref_override}`",
+                hint=f"Set it to `{what}` to allow this.",
+            )
+
+    def _tip(self, listing: Listing, ref: str) -> Commit:
+        commit = self._mirror.commit(listing.refs[ref])
+        if commit is None:
+            raise RefusedError(f"{ref} does not name a commit")
+        return commit
+
+    def _reachable(self, listing: Listing, sha: str) -> Commit:
+        commit = self._find(listing, sha)
+        if commit is None:
+            raise RefusedError(
+                f"the commit {sha} is not reachable from the default ref or from {self.settings.key('allowed_refs')}"
+            )
+        return commit
+
+    def _find(self, listing: Listing, sha: str) -> Commit | None:
+        """Among the ancestors of the allowed refs as they are today."""
+        matches = {
+            commit.id.decode(): commit
+            for found in self._mirror.starting_with(sha)
+            if (commit := self._mirror.commit(found))
+        }
+        if len(matches) > 1:
+            raise KubeplanError(f"{sha} is the start of several commits", details=list(matches))
+        for full, commit in matches.items():
+            tips = {listing.refs[name] for name in self._allowed(listing.refs)}
+            if any(ancestor.id.decode() == full for ancestor in ancestors(self._mirror, tips)):
+                return commit
+        return None
+
+    def _check_age(self, commit: Commit) -> None:
+        limit = self.settings.max_age
+        age = time.time() - commit.commit_time
+        if limit and age > limit.total_seconds():
+            made = datetime.fromtimestamp(max(commit.commit_time, 0), UTC)
+            raise RefusedError(
+                f"the commit {commit.id.decode()[:12]} was made on {made:%Y-%m-%d %H:%M} UTC, longer ago than"
+                f" {self.settings.key('max_age')} allows"
+            )
+
+    def _revision(self, ref: str | None, commit: Commit, signer: str | None = None) -> Revision:
+        subject = (commit.message or b"").decode(errors="replace").partition("\n")[0]
+        return Revision(
+            ref,
+            commit.id.decode(),
+            subject,
+            commit.author.decode(errors="replace"),
+            CommitTree(self._mirror, commit.tree.decode()),
+            signer,
+        )
+
+
+def _candidates(refs: Mapping[str, str], name: str) -> list[str]:
+    names = [name] if name == "HEAD" or name.startswith("refs/") else [f"refs/heads/{name}", f"refs/tags/{name}"]
+    return [candidate for candidate in names if candidate in refs]

@@ -1,0 +1,31 @@
+"""Where a repository is, and which of its commits may be used."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class RepositorySettings:
+    name: str
+    url: str
+    base: Path  # where a relative path starts
+    cache_dir: Path
+    ref: str | None = None
+    allowed_refs: tuple[str, ...] = ()
+    ref_override: Literal["none", "ref", "sha"] = "none"
+    ref_ttl: timedelta = timedelta()
+    max_age: timedelta = timedelta()
+    username: str | None = None
+    password_ref: str | None = None
+    ssh_key_ref: str | None = None
+    known_hosts: Path | None = None
+    ca_file: Path | None = None
+    require_signed: bool = False
+    ssh_allowed_signers: Path | None = None
+    openpgp_keyring: Path | None = None
+
+    def key(self, name: str) -> str:
+        """A config key, for messages."""
+        return f"`repositories.{self.name}.{name}`"

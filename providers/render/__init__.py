@@ -1,0 +1,1 @@
+"""From files at a commit to objects."""

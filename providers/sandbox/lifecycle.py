@@ -1,0 +1,93 @@
+"""Starts and stops a sandbox. Its supervisor holds a file lock for as long as it lives."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from planner.model.errors import KubeplanError
+from planner.model.run import Run
+from providers.cluster.kubeconfig import choose_context
+from providers.files import private_folder
+from providers.processes import is_locked
+from providers.sandbox.identity import write_identity
+from providers.sandbox.programs import CONTROL_PLANE, fetched
+
+_START_SECONDS, _STOP_SECONDS = 120, 30
+_MARKER = ".kubeplan-sandbox"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    kubeconfig: Path
+    server: str
+    kubectl: Path
+
+
+def start(folder: Path, run: Run) -> Sandbox:
+    """Does nothing more if it is already up."""
+    programs = fetched(CONTROL_PLANE, run.stage)
+    if any(private_folder(folder).iterdir()) and not (folder / _MARKER).exists():
+        raise KubeplanError(
+            f"{folder} holds other files", hint="Give the sandbox an empty folder: it deletes the folder when it stops."
+        )
+    (folder / _MARKER).touch()
+    cluster = folder / "cluster"
+    with FileLock(folder / "start.lock"):
+        if not _is_running(folder):
+            run.stage("Starting the control plane")
+            shutil.rmtree(cluster, ignore_errors=True)
+            _launch(private_folder(cluster), programs)
+    return Sandbox(
+        cluster / "kubeconfig", choose_context(cluster / "kubeconfig", None).cluster["server"], programs / "kubectl"
+    )
+
+
+def _is_running(folder: Path) -> bool:
+    return (folder / "cluster" / "pid").exists() and is_locked(folder / "cluster" / "alive.lock")
+
+
+def _launch(cluster: Path, programs: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    write_identity(cluster, f"https://127.0.0.1:{port}")
+    with (cluster / "supervisor.log").open("wb") as log:
+        command = [sys.executable, "-P", "-m", "providers.sandbox.supervisor", str(programs), str(port)]
+        supervisor = subprocess.Popen(
+            command, cwd=cluster, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    deadline = time.monotonic() + _START_SECONDS
+    try:
+        while not (cluster / "ready").exists():
+            if supervisor.poll() is not None or time.monotonic() > deadline:
+                last = [
+                    f"{file.name}: {line}"
+                    for file in sorted(cluster.glob("*.log"))
+                    for line in file.read_text(errors="replace").splitlines()[-2:]
+                ]
+                raise KubeplanError("the sandbox did not start", details=last, hint=f"Its logs are in {cluster}.")
+            time.sleep(0.05)
+    except BaseException:
+        supervisor.terminate()
+        raise
+
+
+def stop(folder: Path) -> bool:
+    if not (folder / _MARKER).exists():
+        return False
+    running = _is_running(folder)
+    if running:
+        # The lock is held, so this group is still the supervisor's and its children's, and nobody else's.
+        os.killpg(int((folder / "cluster" / "pid").read_text()), signal.SIGKILL)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while _is_running(folder) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    shutil.rmtree(folder)
+    return running

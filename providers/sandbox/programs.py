@@ -1,0 +1,43 @@
+"""Fetches programs from conda-forge, in this process, so that users need no conda."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from planner.model.errors import KubeplanError, UnavailableError
+
+CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd")
+
+
+def fetched(packages: Sequence[str], announce: Callable[[str], None] = lambda message: None) -> Path:
+    """The folder that holds the packages' programs."""
+    cache = user_cache_path("kubeplan", ensure_exists=True)
+    prefix = cache / f"programs-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:12]}"
+    with FileLock(prefix.with_suffix(".lock")):
+        if not (prefix / "complete").exists():
+            announce(f"Fetching {', '.join(packages)} from conda-forge into {prefix}")
+            asyncio.run(_install(packages, prefix, cache / "packages"))
+            (prefix / "complete").touch()
+    return prefix / "bin"
+
+
+async def _install(packages: Sequence[str], prefix: Path, downloads: Path) -> None:
+    import rattler
+    from rattler.exceptions import SolverError
+
+    try:
+        gateway = rattler.Gateway(cache_dir=downloads / "index")
+        records = await rattler.solve(
+            ["conda-forge"], list(packages), gateway, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+    except SolverError as error:
+        raise KubeplanError(
+            "conda-forge has no build of these programs for this machine", details=[str(error)]
+        ) from None
+    except Exception as error:  # the library's errors share no base class
+        raise UnavailableError(f"cannot fetch programs from conda-forge: {error}") from None

@@ -1,0 +1,133 @@
+"""Stands in for the kubelet, a load balancer and a storage driver, so that the real controllers can finish."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from planner.model.catalog import PODS, Resource
+from planner.model.errors import KubeplanError
+from planner.model.objects import Doc, annotations_of, dig, is_terminating
+from providers.cluster.client import HttpCluster
+
+# On a pod or a load balancer, to rehearse a failure: image-pull, crash-loop, fail or hang.
+OUTCOME_ANNOTATION = "kubeplan/sandbox-outcome"
+
+_MANAGER = "kubelet"
+_STORAGE_CLASS = "standard"
+_WAITING = {
+    "image-pull": ("ImagePullBackOff", 'Back-off pulling image "{image}"'),
+    "crash-loop": ("CrashLoopBackOff", "back-off restarting failed container"),
+}
+
+
+class StandIn:
+    def __init__(self, cluster: HttpCluster) -> None:
+        self._cluster = cluster
+
+    def start(self) -> None:
+        metadata = {"name": _STORAGE_CLASS, "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
+        classes = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
+        self._cluster.apply(
+            classes,
+            {
+                "apiVersion": classes.api_version,
+                "kind": classes.kind,
+                "metadata": metadata,
+                "provisioner": "kubeplan/sandbox",
+            },
+            _MANAGER,
+        )
+        for duty in (
+            (PODS, "", self._run_pod),
+            (Resource("v1", "Service", "services"), "spec.type=LoadBalancer", self._give_address),
+            (Resource("networking.k8s.io/v1", "Ingress", "ingresses"), "", self._give_address),
+            (Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims"), "", self._provision),
+        ):
+            threading.Thread(target=self._attend, args=duty, daemon=True).start()
+
+    def _attend(self, resource: Resource, fields: str, handle: Callable[[Resource, Doc], None]) -> None:
+        while True:
+            with suppress(KubeplanError):
+                for event, doc in self._cluster.follow(resource, "", fields=fields):
+                    if event != "DELETED" and not is_terminating(doc):
+                        with suppress(KubeplanError):
+                            handle(resource, doc)
+            time.sleep(0.5)
+
+    def _run_pod(self, resource: Resource, pod: Doc) -> None:
+        status = _pod_status(pod)
+        if (
+            dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+            and dig(pod, "status", "message") != status["message"]
+        ):
+            self._cluster.patch_status(resource, pod, status, _MANAGER)
+
+    def _give_address(self, resource: Resource, doc: Doc) -> None:
+        if not dig(doc, "status", "loadBalancer", "ingress") and OUTCOME_ANNOTATION not in annotations_of(doc):
+            self._cluster.patch_status(
+                resource, doc, {"loadBalancer": {"ingress": [{"hostname": "sandbox.invalid"}]}}, _MANAGER
+            )
+
+    def _provision(self, resource: Resource, claim: Doc) -> None:
+        spec, metadata = claim["spec"], claim["metadata"]
+        if spec.get("storageClassName") != _STORAGE_CLASS or spec.get("volumeName"):
+            return
+        volume = {
+            "capacity": spec["resources"]["requests"],
+            "claimRef": {name: metadata[name] for name in ("namespace", "name", "uid")},
+            "csi": {"driver": "sandbox.invalid", "volumeHandle": metadata["uid"]},
+            **{name: spec[name] for name in ("accessModes", "storageClassName", "volumeMode")},
+        }
+        volumes = Resource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
+        self._cluster.apply(
+            volumes,
+            {"apiVersion": "v1", "kind": volumes.kind, "metadata": {"name": f"pvc-{metadata['uid']}"}, "spec": volume},
+            _MANAGER,
+        )
+
+
+def _pod_status(pod: Doc) -> Doc:
+    """It gives no pod an address, so nothing is ever dialled."""
+    outcome = annotations_of(pod).get(OUTCOME_ANNOTATION, "")
+    ends = pod["spec"].get("restartPolicy") != "Always"
+    phase = (
+        "Failed"
+        if outcome == "fail" and ends
+        else "Pending"
+        if outcome == "image-pull"
+        else "Succeeded"
+        if ends and not outcome
+        else "Running"
+    )
+    ready, now = phase == "Running" and not outcome, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+    def state(image: str) -> Doc:
+        if phase in ("Succeeded", "Failed"):
+            return {
+                "terminated": {
+                    "exitCode": int(phase == "Failed"),
+                    "reason": "Error" if phase == "Failed" else "Completed",
+                    "finishedAt": now,
+                }
+            }
+        if outcome in _WAITING:
+            return {"waiting": {"reason": _WAITING[outcome][0], "message": _WAITING[outcome][1].format(image=image)}}
+        return {"running": {"startedAt": now}}
+
+    return {
+        "phase": phase,
+        "message": f"the sandbox runs no containers ({outcome or 'ready'})",
+        "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": now}],
+        "containerStatuses": [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "ready": ready,
+                "restartCount": 0,
+                "state": state(container["image"]),
+            }
+            for container in pod["spec"]["containers"]
+        ],
+    }

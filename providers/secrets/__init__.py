@@ -1,0 +1,1 @@
+"""Keys, and the references that name secret values."""

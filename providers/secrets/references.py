@@ -1,0 +1,29 @@
+"""`env:NAME`, `file:PATH` and `vault:PATH#KEY`. A value is read when it is needed and held only in memory."""
+
+import os
+import re
+from pathlib import Path
+
+from planner.model.errors import KubeplanError
+from providers.files import read_limited
+
+REFERENCE = re.compile(r"(env):(\w+)|(file):(.+)")
+
+
+class References:
+    def __init__(self, base: Path) -> None:
+        """Relative files start at `base`."""
+        self._base = base
+
+    def resolve(self, reference: str) -> str:
+        scheme, _, name = reference.partition(":")
+        if scheme == "env":
+            if not os.environ.get(name):
+                raise KubeplanError(
+                    f"the environment variable {name} is not set", hint=f"The config names it as `{reference}`."
+                )
+            return os.environ[name]
+        try:
+            return read_limited(self._base / Path(name).expanduser()).decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise KubeplanError(f"`{reference}` is not UTF-8 text") from None

@@ -1,0 +1,1 @@
+"""The SQLite file: releases, last-applied configs, the journal and history."""

@@ -1,0 +1,104 @@
+"""Opens the state file, shares it between threads, and turns SQLite's failures into plain ones."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from sqlite_utils import Database
+
+from planner.model.errors import KubeplanError, StateUnwritableError
+from state.migrations import NAMES, migrations
+
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_BUSY_SECONDS = 30
+
+OF_APP = "app = ? AND environment IS ?"
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def packed(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value), 1)
+
+
+class DamagedStateError(KubeplanError):
+    """The file has been set aside by now, so running again starts from the cluster's record."""
+
+
+class StateFile:
+    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+        self.path = path
+        self._turn = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        try:
+            self._db = self._open()
+        except DamagedStateError as damage:
+            warn(damage.message)
+            self._db = self._open()
+
+    def _open(self) -> Database:
+        with self._plain_errors(), FileLock(self.path.with_suffix(".lock")):
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+            self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
+            db = Database(self._connection, execute_plugins=False)
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            db.enable_wal()
+            # A process crash loses nothing this way. What a power cut loses, a resume reads from the cluster.
+            db.execute("PRAGMA synchronous = NORMAL")
+            if {migration.name for migration in migrations.applied(db)} - set(NAMES):
+                raise KubeplanError(f"{self.path} was written by a newer kubeplan", hint="Upgrade kubeplan.")
+            migrations.apply(db)
+            return db
+
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        with self._turn, self._plain_errors():
+            yield self._db
+
+    @contextmanager
+    def writing(self) -> Iterator[Database]:
+        """One transaction. It takes the write lock at once, because a deferred one cannot wait for it."""
+        with self.reading() as db:
+            db.execute("BEGIN IMMEDIATE")
+            try:
+                yield db
+                db.commit()
+            finally:
+                db.rollback()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGED):
+                raise self.set_aside(str(error)) from None
+            raise StateUnwritableError(
+                f"cannot use the state file {self.path}: {error}",
+                hint="Free some space, mend its permissions, or point KUBEPLAN_STATE_DIR at another folder.",
+            ) from None
+
+    def set_aside(self, why: str) -> DamagedStateError:
+        aside = self.path.with_name(f"{self.path.name}.damaged-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}")
+        for suffix in ("", "-wal", "-shm"):
+            part = Path(f"{self.path}{suffix}")
+            if part.exists():
+                part.rename(f"{aside}{suffix}")
+        self.close()
+        return DamagedStateError(
+            f"the state file was damaged ({why}) and has been moved to {aside}",
+            hint="Run the command again: a new state file catches up from the cluster.",
+        )

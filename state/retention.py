@@ -1,0 +1,57 @@
+"""Bounds the state file."""
+
+import zlib
+
+import msgspec
+from sqlite_utils import Database
+
+from planner.model.app import App
+from planner.model.record import Entry, Head, Index
+from state.database import OF_APP, StateFile, as_json
+
+
+def retain(file: StateFile, app: App, record_uid: str) -> None:
+    """Keeps the latest applies, and always the release in service. Call it while holding the app's lock."""
+    with file.writing() as db:
+        (head,) = db.execute("SELECT head FROM records WHERE uid = ?", [record_uid]).fetchone()
+        release = msgspec.json.decode(head, type=Head).release
+        # Only an unfinished apply needs its journal.
+        db.execute(
+            "DELETE FROM journal WHERE record_uid = ?1 AND serial < (SELECT max(serial) FROM applies WHERE"
+            " record_uid = ?1)",
+            [record_uid],
+        )
+        db.execute(
+            f"DELETE FROM applies WHERE id IN (SELECT id FROM applies WHERE {OF_APP} ORDER BY started_at"
+            " DESC, serial DESC LIMIT -1 OFFSET ?)"
+            " AND NOT (record_uid = ? AND serial = ?)",
+            [app.name, app.environment, app.keep_history, record_uid, release.serial if release else 0],
+        )
+        db.execute("DELETE FROM changes WHERE (record_uid, serial) NOT IN (SELECT record_uid, serial FROM applies)")
+        ended = db.execute(
+            "DELETE FROM release_objects AS o WHERE until IS NOT NULL AND NOT EXISTS"
+            " (SELECT 1 FROM applies a WHERE a.record_uid = o.record_uid AND a.snapshot AND a.serial >="
+            " o.first AND a.serial < o.until)"
+        )
+        if ended.rowcount:
+            _drop_unused_bodies(db, app)
+    with file.reading() as db:
+        db.execute("PRAGMA incremental_vacuum").fetchall()
+
+
+def _drop_unused_bodies(db: Database, app: App) -> None:
+    used: set[str] = set()
+    for (index,) in db.execute(f'SELECT "index" FROM records WHERE {OF_APP}', [app.name, app.environment]).fetchall():
+        used |= msgspec.json.decode(zlib.decompress(index), type=Index).body_hashes()
+    unfinished = (
+        "SELECT entry FROM journal JOIN applies USING (record_uid, serial) WHERE status !="
+        " 'succeeded' AND entry IS NOT NULL"
+    )
+    for (text,) in db.execute(unfinished).fetchall():
+        entry = msgspec.json.decode(text, type=Entry)
+        used |= {entry.body, entry.result}
+    db.execute(
+        "DELETE FROM bodies WHERE app_id = ?"
+        " AND hash NOT IN (SELECT body FROM release_objects) AND hash NOT IN (SELECT value FROM json_each(?))",
+        [app.id, as_json(list(used))],
+    )

@@ -1,0 +1,198 @@
+"""The planner's Store, on the state file."""
+
+import time
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
+from msgspec import UNSET
+from msgspec.structs import replace as changed
+from sqlite_utils import Database
+
+from planner.model.app import App
+from planner.model.objects import Doc
+from planner.model.plan import Change, Field
+from planner.model.record import Attempt, Entry, Head, Index, Record
+from planner.ports import KnownRecord
+from state import retention, snapshots
+from state.database import OF_APP, StateFile, as_json, packed
+
+_LONGEST_VALUE_IN_HISTORY = 500
+
+
+class SqliteStore:
+    def __init__(self, file: StateFile, app: App) -> None:
+        self.file = file
+        self.app = app
+
+    def _unpacked(self, content: bytes) -> bytes:
+        try:
+            return zlib.decompress(content)
+        except zlib.error as error:
+            raise self.file.set_aside(str(error)) from None
+
+    def bodies(self, hashes: Collection[str]) -> dict[str, Doc]:
+        with self.file.reading() as db:
+            rows = db.execute(
+                "SELECT hash, content FROM bodies WHERE app_id = ? AND hash IN (SELECT value FROM json_each(?))",
+                [self.app.id, as_json(list(hashes))],
+            )
+            return {name: msgspec.json.decode(self._unpacked(content)) for name, content in rows.fetchall()}
+
+    def missing_bodies(self, hashes: Collection[str]) -> set[str]:
+        with self.file.reading() as db:
+            rows = db.execute(
+                "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT hash FROM bodies WHERE app_id = ?)",
+                [as_json(list(hashes)), self.app.id],
+            )
+            return {name for (name,) in rows}
+
+    def put_bodies(self, bodies: Mapping[str, Doc]) -> None:
+        with self.file.writing() as db:
+            _put_bodies(db, self.app, bodies)
+
+    def known_records(self) -> list[KnownRecord]:
+        with self.file.reading() as db:
+            rows = db.execute(
+                f"SELECT uid, place, head FROM records WHERE {OF_APP}", [self.app.name, self.app.environment]
+            ).fetchall()
+        return [KnownRecord(uid, place, msgspec.json.decode(head, type=Head)) for uid, place, head in rows]
+
+    def known_index(self, uid: str, parts: Sequence[str]) -> Index | None:
+        with self.file.reading() as db:
+            row = db.execute(
+                'SELECT "index" FROM records WHERE uid = ? AND index_parts = ?', [uid, as_json(parts)]
+            ).fetchone()
+            return msgspec.json.decode(self._unpacked(row[0]), type=Index) if row else None
+
+    def remember(self, place: str, record: Record, bodies: Mapping[str, Doc]) -> None:
+        head, parts = record.head, as_json(record.head.index)
+        with self.file.writing() as db:
+            _put_bodies(db, self.app, bodies)
+            known = db.execute("SELECT generation, index_parts FROM records WHERE uid = ?", [record.uid]).fetchone()
+            if known and known[0] > head.generation:
+                return
+            row: Doc = {"uid": record.uid, "app": self.app.name, "environment": self.app.environment, "place": place}
+            row |= {"generation": head.generation, "head": as_json(head), "index_parts": parts}
+            db.table("records").upsert(
+                row if known and known[1] == parts else row | {"index": packed(record.index)}, pk="uid"
+            )
+            for attempt in filter(None, (head.release, *head.attempts)):
+                _put_attempt(db, self.app, record.uid, attempt)
+            _close_abandoned(db, self.app, record)
+            if head.release:
+                snapshots.take(db, record.uid, head.release.serial, record.index)
+
+    def attempts(self, record_uid: str) -> list[Attempt]:
+        with self.file.reading() as db:
+            rows = db.execute(
+                f"SELECT attempt FROM applies WHERE {OF_APP} ORDER BY record_uid = ? DESC, serial DESC, id DESC",
+                [self.app.name, self.app.environment, record_uid],
+            ).fetchall()
+        return [msgspec.json.decode(attempt, type=Attempt) for (attempt,) in rows]
+
+    def release_entries(self, record_uid: str, serial: int) -> list[Entry] | None:
+        with self.file.reading() as db:
+            row = db.execute(
+                f"SELECT record_uid, snapshot FROM applies WHERE {OF_APP} AND serial = ? AND status ="
+                " 'succeeded' ORDER BY record_uid = ? DESC, id DESC",
+                [self.app.name, self.app.environment, serial, record_uid],
+            ).fetchone()
+            return snapshots.entries(db, row[0], serial) if row and row[1] else None
+
+    def last_serial(self) -> int:
+        with self.file.reading() as db:
+            return (
+                db.execute(
+                    f"SELECT max(serial) FROM applies WHERE {OF_APP}", [self.app.name, self.app.environment]
+                ).fetchone()[0]
+                or 0
+            )
+
+    def succeeded_as(self, plan_digest: str) -> int | None:
+        with self.file.reading() as db:
+            query = f"SELECT max(serial) FROM applies WHERE {OF_APP} AND plan_digest = ? AND status = 'succeeded'"
+            return db.execute(query, [self.app.name, self.app.environment, plan_digest]).fetchone()[0] or None
+
+    def put_changes(self, record_uid: str, serial: int, changes: Sequence[Change]) -> None:
+        rows = [
+            (
+                record_uid,
+                serial,
+                change.api_version,
+                change.kind,
+                change.namespace,
+                change.name,
+                change.action,
+                change.cause,
+                packed(list(map(_brief, change.fields))),
+            )
+            for change in changes
+        ]
+        with self.file.writing() as db:
+            db.execute("DELETE FROM changes WHERE record_uid = ? AND serial = ?", [record_uid, serial])
+            db.conn.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def journal(
+        self,
+        record_uid: str,
+        serial: int,
+        step_id: str,
+        event: str,
+        entry: Entry | None = None,
+        bodies: Mapping[str, Doc] | None = None,
+    ) -> None:
+        with self.file.writing() as db:
+            _put_bodies(db, self.app, bodies or {})
+            db.execute(
+                "INSERT INTO journal (record_uid, serial, step, event, at, entry) VALUES (?, ?, ?, ?, ?, ?)",
+                [record_uid, serial, step_id, event, time.time(), entry and as_json(entry)],
+            )
+
+    def finished_steps(self, record_uid: str, serial: int) -> dict[str, Entry | None]:
+        with self.file.reading() as db:
+            query = "SELECT step, entry FROM journal WHERE record_uid = ? AND serial = ? AND event = 'done' ORDER BY id"
+            rows = db.execute(query, [record_uid, serial]).fetchall()
+        return {step: entry and msgspec.json.decode(entry, type=Entry) for step, entry in rows}
+
+    def retain(self, record_uid: str) -> None:
+        retention.retain(self.file, self.app, record_uid)
+
+    def check_writable(self) -> None:
+        with self.file.writing() as db:
+            db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
+
+
+def _put_bodies(db: Database, app: App, bodies: Mapping[str, Doc]) -> None:
+    db.conn.executemany(
+        "INSERT OR IGNORE INTO bodies VALUES (?, ?, ?)", ((app.id, name, packed(body)) for name, body in bodies.items())
+    )
+
+
+def _put_attempt(db: Database, app: App, record_uid: str, attempt: Attempt) -> None:
+    db.execute(
+        "INSERT INTO applies (record_uid, app, environment, serial, operation, status, revision,"
+        " plan_digest, started_at, attempt)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (record_uid, serial) DO UPDATE SET status = excluded.status, attempt = excluded.attempt",
+        [
+            record_uid, app.name, app.environment, attempt.serial, attempt.operation, attempt.status,
+            attempt.source.revision, attempt.plan_digest, attempt.started_at.isoformat(), as_json(attempt),
+        ],
+    )  # fmt: skip
+
+
+def _close_abandoned(db: Database, app: App, record: Record) -> None:
+    """An apply that this file last saw running, and that the record has moved past or no longer knows."""
+    query = "SELECT attempt FROM applies WHERE record_uid = ? AND status = 'running' AND serial < ?"
+    for (text,) in db.execute(query, [record.uid, record.serial]).fetchall():
+        _put_attempt(db, app, record.uid, changed(msgspec.json.decode(text, type=Attempt), status="interrupted"))
+
+
+def _brief(field: Field) -> Field:
+    """The bodies hold large values already."""
+    sides = {name: getattr(field, name) for name in ("last_applied", "live", "target")}
+    sizes = {name: len(msgspec.json.encode(value)) for name, value in sides.items() if value is not UNSET}
+    return changed(
+        field, **{name: f"({size} bytes)" for name, size in sizes.items() if size > _LONGEST_VALUE_IN_HISTORY}
+    )

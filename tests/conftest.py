@@ -1,0 +1,76 @@
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from planner.model.run import Run
+from providers.sandbox import lifecycle
+from providers.sandbox.programs import CONTROL_PLANE, fetched
+from tests.support.cluster import Cluster
+from tests.support.project import Project
+from tests.support.proxy import FaultProxy
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support")
+
+RENDERERS = ("kubernetes-helm=4", "kustomize=5")
+CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
+SANDBOX = "KUBEPLAN_TEST_SANDBOX"
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        os.environ[SANDBOX] = tempfile.mkdtemp(prefix="kubeplan-tests-")
+
+
+def pytest_unconfigure(config):
+    if not hasattr(config, "workerinput"):
+        folder = Path(os.environ[SANDBOX])
+        lifecycle.stop(folder)
+        if folder.exists():
+            folder.rmdir()
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """A PATH with the real helm, kustomize and kubectl."""
+    return os.pathsep.join([str(fetched(RENDERERS)), str(fetched(CONTROL_PLANE)), os.environ["PATH"]])
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """The one control plane of the run. Whichever worker needs it first starts it."""
+    return Cluster(lifecycle.start(Path(os.environ[SANDBOX]), Run()))
+
+
+@pytest.fixture
+def corpus():
+    if not CORPUS.is_dir():
+        pytest.skip("the corpus of real manifests is not beside this checkout")
+    return CORPUS
+
+
+@pytest.fixture
+def offline(tmp_path, programs):
+    """A project with no cluster."""
+    return Project(tmp_path, programs, None, "shop")
+
+
+@pytest.fixture
+def project(tmp_path, programs, cluster):
+    """An app called `shop`, in a fresh namespace that exists."""
+    namespace = f"t-{uuid.uuid4().hex[:10]}"
+    cluster.create_namespace(namespace)
+    return Project(tmp_path, programs, cluster, namespace)
+
+
+@pytest.fixture
+def proxy(project):
+    """Puts a recording proxy between the project and the cluster."""
+    with FaultProxy(project.cluster) as running:
+        project.use_kubeconfig(cluster={"server": running.url})
+        yield running
