@@ -104,6 +104,8 @@ class Processes(Protocol):
 
     def alive_as(self, token: str) -> AbstractContextManager[object]: ...
     def died_here(self, token: str) -> bool: ...
+    def forget(self, token: str) -> None:
+        """Once no lock in the cluster names the token."""
 
 
 @dataclass(frozen=True)

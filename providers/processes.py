@@ -36,9 +36,11 @@ class LocalProcesses:
         try:
             yield
         finally:
-            marker.unlink(missing_ok=True)
             lock.release()
-            Path(lock.lock_file).unlink(missing_ok=True)
+
+    def forget(self, token: str) -> None:
+        for suffix in (".alive", ".lock"):
+            self._marker(token).with_suffix(suffix).unlink(missing_ok=True)
 
     def died_here(self, token: str) -> bool:
         if not re.fullmatch(r"[0-9a-f]{32}", token):

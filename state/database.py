@@ -50,6 +50,8 @@ class StateFile:
                 self.path.touch(mode=0o600)
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             db = Database(self._connection, execute_plugins=False)
+            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise self.set_aside(" ".join(verdict.split()))
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             db.enable_wal()
             # A process crash loses nothing this way. What a power cut loses, a resume reads from the cluster.

@@ -13,9 +13,10 @@ from tests.support.cluster import Cluster
 from tests.support.project import Project
 from tests.support.proxy import FaultProxy
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("tests.support")
 
 RENDERERS = ("kubernetes-helm=4", "kustomize=5")
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"

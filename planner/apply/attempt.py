@@ -30,7 +30,7 @@ class AttemptLog:
         self._world = world
         self._plan = plan
         self._lock = lock
-        self._writer = RecordWriter(world, record)
+        self._writer = RecordWriter(world, record, plan.key_id)
         self._turn = threading.RLock()
         self._inventory = {entry.key: entry for entry in record.index.inventory}
         self._intents = {intent.key: intent for intent in record.index.intents}
@@ -69,7 +69,7 @@ class AttemptLog:
         earlier = [
             changed(old, status="interrupted") if old.status == "running" else old for old in record.head.attempts
         ]
-        attempts = [*earlier, attempt][-_ATTEMPTS_IN_THE_RECORD:]
+        attempts = [*earlier, attempt][-min(_ATTEMPTS_IN_THE_RECORD, world.app.keep_history) :]
         self._lock.check()
         self._writer.save(changed(record.head, attempts=attempts, runs={}), self._unfinished_index())
         world.store.put_changes(self.record.uid, attempt.serial, plan.changes)
@@ -129,11 +129,9 @@ class AttemptLog:
         )
         if status != "succeeded":
             self._save(attempt, self._unfinished_index())
-            return
-        index = Index(self._sorted_inventory(), hooks=self._plan.record.hooks)
-        if attempt.operation == "destroy":
-            index = changed(index, release=[])
-        self._save(changed(attempt, content=index.release_digest()), index)
+        else:
+            index = Index(self._sorted_inventory(), hooks=self._plan.record.hooks)
+            self._save(changed(attempt, content=index.release_digest()), index)
         self._writer.sweep()
         self._world.store.retain(self.record.uid)
 

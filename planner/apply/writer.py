@@ -9,7 +9,7 @@ from planner.apply.standing import Judge, Standing, is_ours, manager_of
 from planner.apply.waiting import Waiter
 from planner.diff import fieldsets
 from planner.diff.ignoring import keep_ignored
-from planner.diff.managers import NEUTRAL_MANAGER, fold
+from planner.diff.managers import NEUTRAL_MANAGER, Ownership, Role, fold
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
 from planner.model.objects import PART_OF_LABEL, Doc, ObjectKey, deletes_itself, dig, is_terminating, with_metadata
@@ -70,7 +70,8 @@ class Writer:
         assert isinstance(change, Change)
         body = self.judge.body(change)
         if change.action == "replace" and live:
-            body = keep_ignored(self.world.app, body, live)
+            # What controllers filled in, such as a claim's volume, belongs to the old object.
+            body = keep_ignored(self.world.app, body, live, by_rule_only=True)
         removed = False
 
         def attempt(live: Doc | None, unsure: bool) -> Doc | None:
@@ -94,10 +95,12 @@ class Writer:
 
     def _update(self, step: Step, change: Change, resource: Resource, live: Doc, body: Doc) -> Doc:
         app, cluster = self.world.app, self.world.cluster
-        if change.takes:
+        taken, ownership = set(fieldsets.members(change.takes)), Ownership(app, live)
+        if taken - ownership.members(Role.THIS_APP) or taken & ownership.not_ours:
             self.log.about_to(step, "take-fields")
-            entries = fold(live, fieldsets.members(change.takes), app.manager)
-            live = cluster.patch_metadata(resource, live, {"managedFields": entries}, app.manager)
+            live = cluster.patch_metadata(
+                resource, live, {"managedFields": fold(live, taken, app.manager)}, app.manager
+            )
         preconditions = {name: live["metadata"][name] for name in ("uid", "resourceVersion")}
         self.log.about_to(step, "update")
         return cluster.apply(resource, with_metadata(keep_ignored(app, body, live), **preconditions), app.manager).doc

@@ -48,6 +48,8 @@ def _fields(action: Action, sides: ThreeWay, owners: Mapping[str, Owner]) -> Ite
         if (action == "adopt" and path == _PART_OF) or _is_the_servers_own(difference, sides, owner):
             continue
         last = _side(sides.last_result or sides.last_body, difference)
+        if sides.last_result and owner and owner.role != "app" and target is MISSING and not has(sides.last_body, path):
+            last = MISSING  # someone else's addition, though it was already there at the last apply
         cause = _cause(difference, last, sides, owner)
         if not reordered and target is MISSING and cause in ("git", "leftover"):
             last = live = _as_declared(path, live, get(sides.last_body, path))

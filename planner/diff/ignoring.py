@@ -19,11 +19,12 @@ _CA_BUNDLES: dict[tuple[str, str], Path] = {
 _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-cabundle")
 
 
-def ignored_paths(app: App, body: Doc, live: Doc) -> list[Path]:
+def ignored_paths(app: App, body: Doc, live: Doc, *, by_rule_only: bool = False) -> list[Path]:
     patterns = app.ignored_fields(key_of(body))
     paths = [path for pattern in patterns for doc in (live, body) for path in expand(doc, pattern)]
+    paths += () if by_rule_only else _filled_in(body, live)
     # Git still gives a new list item its first values.
-    return [path for path in dict.fromkeys([*paths, *_filled_in(body, live)]) if _item_exists(live, path)]
+    return [path for path in dict.fromkeys(paths) if _item_exists(live, path)]
 
 
 def _item_exists(live: Doc, path: Path) -> bool:
@@ -57,9 +58,9 @@ def _is_pem(bundle: object) -> bool:
         return False
 
 
-def keep_ignored(app: App, body: Doc, live: Doc) -> Doc:
+def keep_ignored(app: App, body: Doc, live: Doc, *, by_rule_only: bool = False) -> Doc:
     """The body with the live values of ignored fields. Leaving one out would reset it to its default."""
-    for path in ignored_paths(app, body, live):
+    for path in ignored_paths(app, body, live, by_rule_only=by_rule_only):
         value = get(live, path)
         if value is not MISSING or has(body, path):
             body = put(body, path, value)

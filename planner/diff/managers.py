@@ -96,6 +96,10 @@ class Ownership:
         return {member for manager in self.having(*roles) for member in manager.members}
 
     @property
+    def not_ours(self) -> set[Member]:
+        return self.members(*(role for role in Role if role is not Role.THIS_APP))
+
+    @property
     def is_ours(self) -> bool:
         return any(manager.entry.get("operation") == "Apply" for manager in self.having(Role.THIS_APP))
 

@@ -15,10 +15,11 @@ def merged(projection: Projection, body: Doc, taken: set[Member]) -> Doc:
     """The live object once the app has taken these members and applied the body. No defaults are filled in."""
     ownership, live = projection.ownership, projection.live
     ours = ownership.members(Role.THIS_APP) | taken
-    theirs = ownership.members(*(role for role in Role if role is not Role.THIS_APP)) - taken
+    theirs = ownership.not_ours - taken
     held = fieldsets.with_ancestors(theirs)
     result = live
-    for member in sorted(fieldsets.undeclared(fieldsets.with_ancestors(ours), live, body), reverse=True):
+    # Outermost first: a list item can no longer be found once its key field is gone.
+    for member in sorted(fieldsets.undeclared(fieldsets.with_ancestors(ours), live, body)):
         if member not in (theirs if fieldsets.is_item(member) else held):
             result = put(result, fieldsets.path_of(member), MISSING)
     overlaid: Doc = _overlay(result, body, fieldsets.to_fields(ours | theirs))

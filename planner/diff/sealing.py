@@ -3,7 +3,6 @@
 import base64
 import binascii
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +13,7 @@ from planner.model.paths import MISSING, Path, get, put
 from planner.ports import Keys
 
 MASK = "(sensitive)"
-_SHORTEST_UNMISTAKABLE = 6
+_SHORTEST_UNMISTAKABLE = 4
 
 
 def secret_paths(doc: Doc) -> list[Path]:
@@ -84,10 +83,9 @@ def scrub(message: str, docs: Iterable[Doc | None], paths: Iterable[Path] = ()) 
             if (value := get(doc, path)) is not MISSING:
                 forms |= _forms(str(value))
     for form in sorted(forms, key=len, reverse=True):
-        whole_word = len(form) < _SHORTEST_UNMISTAKABLE
-        message = (
-            re.sub(rf"(?<![\w(]){re.escape(form)}(?!\w)", MASK, message) if whole_word else message.replace(form, MASK)
-        )
+        # Hiding a short value wherever it happens to occur would give it away.
+        quoted_only = len(form) < _SHORTEST_UNMISTAKABLE
+        message = message.replace(f'"{form}"' if quoted_only else form, MASK)
     return message
 
 

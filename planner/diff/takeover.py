@@ -29,8 +29,15 @@ def fields_to_take(projection: Projection, last_body: Doc | None) -> set[Member]
     }
     gone = fieldsets.undeclared(shared, projection.live, projection.body)
     left_git = {member for member in gone if has(last_body, fieldsets.path_of(member))}
+    taken = projection.visible(ownership.members(*_BY_HAND) | left_git)
+    if (
+        ownership.is_ours
+        and not ownership.other_app
+        and not fieldsets.undeclared(taken, projection.live, projection.body)
+    ):
+        return set()  # a forced apply takes declared fields by itself
     # Another app's entry must go whole: while any of it is left, that app may delete the object.
-    return projection.visible(ownership.members(*_BY_HAND) | left_git) | ownership.members(Role.OTHER_APP)
+    return taken | ownership.members(Role.OTHER_APP)
 
 
 def claims_around(projection: Projection, body: Doc, refused_fields: list[str]) -> Iterator[set[Member]]:

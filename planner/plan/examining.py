@@ -128,6 +128,12 @@ class Examiner:
         }
         fields = derive_fields(action, sides, owners)
         self._note_additions(wanted, projection, prediction.taken)
+        if stuck := projection.additions(prediction.stuck):
+            draft.note(
+                wanted.key,
+                live["apiVersion"],
+                f"the server refuses to remove what was added by hand: {remarks.fields_named(stuck)}",
+            )
         fingerprint, uid = projection.fingerprint(world.keys), live["metadata"]["uid"]
         if action == "update" and not fields:
             draft.unchanged.append(wanted.key)

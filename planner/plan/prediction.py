@@ -12,8 +12,9 @@ from planner.diff.projection import Projection
 from planner.diff.takeover import claims_around
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
 from planner.model.objects import Doc, ObjectKey, dig, namespace_key, with_metadata
+from planner.model.paths import MISSING, put
 from planner.plan.target import Wanted
-from planner.ports import World
+from planner.ports import Reply, World
 
 _PREREQUISITES = {"Role", "ClusterRole", "ServiceAccount", "PriorityClass", "RuntimeClass"}
 
@@ -26,6 +27,7 @@ class Prediction:
     taken: set[Member] = field(default_factory=set)
     immutable: ApiError | None = None  # the refusal that leaves replacement as the only way
     warnings: list[str] = field(default_factory=list)
+    stuck: set[Member] = field(default_factory=set)  # added by hand, and the server will not let them go
 
 
 @dataclass(frozen=True)
@@ -92,15 +94,17 @@ class Predictor:
             return self._after_refusal(wanted, projection, body, taken, error)
         if dropped and (prediction := self._put(wanted, projection, body, taken)):
             return prediction
-        kept = ["fields that others added stay, because the server refuses to remove them"] if dropped else []
-        return Prediction(reply.doc, taken=taken - dropped, warnings=reply.warnings + kept)
+        return Prediction(reply.doc, taken=taken - dropped, warnings=reply.warnings, stuck=dropped)
 
     def _after_refusal(
         self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member], refusal: ApiError
     ) -> Prediction:
         """The clash may be with a default or with another manager's field, and taking that field settles it."""
         tried: list[set[Member]] = []
-        for claimed in (set(), *claims_around(projection, body, [name for name, _ in refusal.causes])):
+        everything = projection.visible(
+            projection.ownership.members(*(role for role in Role if role is not Role.CONTROLLER))
+        )
+        for claimed in (set(), *claims_around(projection, body, [name for name, _ in refusal.causes]), everything):
             if (attempt := taken | claimed) and attempt not in tried:
                 tried.append(attempt)
                 if prediction := self._put(wanted, projection, body, attempt):
@@ -110,21 +114,22 @@ class Predictor:
         except ApiError as error:
             if error.status != 409 and not _held_by_the_old_object(error):
                 raise
-        everything = projection.visible(
-            projection.ownership.members(*(role for role in Role if role is not Role.CONTROLLER))
-        )
+        # The object is valid as a new one. If it can also overwrite the old one, nothing immutable is in the way.
+        if self._dry_put(wanted, with_metadata(body, resourceVersion=projection.live["metadata"]["resourceVersion"])):
+            raise refusal
         return Prediction(merged(projection, body, everything), exact=False, immutable=refusal)
 
     def _put(self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member]) -> Prediction | None:
         """Dry runs do not chain, so taking fields and then applying is tried as one replacement of the whole object."""
-        doc = merged(projection, body, taken)
-        unconditional = {name: value for name, value in doc["metadata"].items() if name != "managedFields"}
+        reply = self._dry_put(wanted, merged(projection, body, taken))
+        return Prediction(reply.doc, taken=taken, warnings=reply.warnings) if reply else None
+
+    def _dry_put(self, wanted: Wanted, doc: Doc) -> Reply | None:
+        """None if the server finds the update invalid."""
+        doc = put(doc, ("metadata", "managedFields"), MISSING)
         for _ in range(5):
             try:
-                reply = self._cluster.update(
-                    wanted.resource, {**doc, "metadata": unconditional}, self._app.manager, dry_run=True
-                )
-                return Prediction(reply.doc, taken=taken, warnings=reply.warnings)
+                return self._cluster.update(wanted.resource, doc, self._app.manager, dry_run=True)
             except ApiError as error:
                 if error.status == 422:
                     return None
@@ -132,7 +137,7 @@ class Predictor:
                     raise
             # Status writes move the resourceVersion. Any other change makes the plan stale when it is applied.
             fresh = self._cluster.get(wanted.resource, wanted.key.namespace, wanted.key.name)
-            unconditional["resourceVersion"] = dig(fresh, "metadata", "resourceVersion")
+            doc = with_metadata(doc, resourceVersion=dig(fresh, "metadata", "resourceVersion"))
         raise UnavailableError(f"{wanted.key} keeps changing while it is being planned")
 
     def _excuse(self, error: KubeplanError, wanted: Wanted) -> str:

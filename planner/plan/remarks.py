@@ -38,13 +38,15 @@ def about_prediction(prediction: Prediction, without_secrets: Callable[[str], st
     yield from (f"the server warns: {without_secrets(warning)}" for warning in prediction.warnings)
 
 
+def fields_named(members: set[fieldsets.Member]) -> str:
+    outermost = sorted(member for member in members if not fieldsets.with_ancestors([member[:-1]]) & members)
+    return some([format_path(fieldsets.path_of(member)) for member in outermost])
+
+
 def about_additions(projection: Projection, taken: set[fieldsets.Member]) -> Iterator[str]:
     for manager in projection.ownership.having(Role.OTHER):
-        added = projection.additions(manager.members - taken)
-        outermost = sorted(member for member in added if not fieldsets.with_ancestors([member[:-1]]) & added)
-        if outermost:
-            paths = some([format_path(fieldsets.path_of(member)) for member in outermost])
-            yield f"`{manager.name}` added {paths}; left alone unless `managers.people` lists that manager"
+        if added := projection.additions(manager.members - taken):
+            yield f"`{manager.name}` added {fields_named(added)}; left alone unless `managers.people` lists it"
 
 
 def about_update(world: World, projection: Projection, action: Action, fields: list[Field]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.diff.projection import content
-from planner.model.objects import LAST_APPLIED_ANNOTATION, SECRET, Doc, is_built_in, key_of
+from planner.model.objects import LAST_APPLIED_ANNOTATION, SECRET, Doc, dig, is_built_in, key_of
 from planner.model.paths import Path
 
 _NAME = re.compile(r"[^/%\s]+")
@@ -83,6 +83,14 @@ def tidy(doc: Doc) -> Doc:
             body["data"] = {name: base64.b64encode(value).decode() for name, value in data.items()}
     elif key_of(body).group_kind == ("", "ConfigMap") and isinstance(body.get("data"), dict):
         body["data"] = {name: "" if value is None else value for name, value in body["data"].items()}
+    elif (
+        body["kind"] in ("Job", "ReplicationController")
+        and "labels" not in metadata
+        and is_built_in(key_of(body).group)
+    ):
+        # The server copies these to an object with no labels, and the app's own label would stop it.
+        if isinstance(inherited := dig(body, "spec", "template", "metadata", "labels"), dict):
+            metadata["labels"] = inherited
     # A custom resource's schema may give null a meaning.
     tidied: Doc = _without_nulls(body) if is_built_in(key_of(body).group) else _without_nulls(body, depth=2)
     return tidied

@@ -37,6 +37,10 @@ def _identity(lease: Doc | None) -> str:
     return dig(lease, "spec", "holderIdentity") or ""
 
 
+def _token(identity: str) -> str:
+    return identity.rpartition("#")[2]
+
+
 def _living_holder(world: World, lease: Doc | None) -> str | None:
     identity, renewed = _identity(lease), dig(lease, "spec", "renewTime")
     if not identity or not renewed:
@@ -44,8 +48,7 @@ def _living_holder(world: World, lease: Doc | None) -> str | None:
     seconds = dig(lease, "spec", "leaseDurationSeconds") or LEASE_SECONDS
     if world.cluster.now() > datetime.fromisoformat(renewed) + timedelta(seconds=seconds):
         return None
-    operator, _, token = identity.rpartition("#")
-    return None if world.processes.died_here(token) else operator or identity
+    return None if world.processes.died_here(_token(identity)) else identity.rpartition("#")[0] or identity
 
 
 class Lock:
@@ -71,19 +74,23 @@ class Lock:
             lease = _read(self._world)
             if lease and _identity(lease) == self._identity:
                 self._world.cluster.delete(LEASES, lease)
+            self._world.processes.forget(_token(self._identity))
 
     def _acquire(self) -> Doc:
-        app = self._world.app
+        app, processes = self._world.app, self._world.processes
         lease = _read(self._world)
         holder = _living_holder(self._world, lease)
         if holder is None:
             try:
-                return self._write(
-                    lease["metadata"] if lease else {"name": app.record_name, "namespace": app.record_namespace}
-                )
+                name = {"name": app.record_name, "namespace": app.record_namespace}
+                acquired = self._write(lease["metadata"] if lease else name)
+                if processes.died_here(dead := _token(_identity(lease))):
+                    processes.forget(dead)
+                return acquired
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
+        processes.forget(_token(self._identity))
         raise UnavailableError(
             f"{app.id} is locked by {holder or 'another apply'}",
             hint="Try again when it has finished. The lock of a run that died elsewhere ends within"

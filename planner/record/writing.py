@@ -23,7 +23,8 @@ _MOST_PACKS = 8
 class RecordWriter:
     """For the holder of the lock."""
 
-    def __init__(self, world: World, record: Record) -> None:
+    def __init__(self, world: World, record: Record, plan_key_id: str = "") -> None:
+        self._rotating = bool({record.head.key_id, plan_key_id} - {"", world.keys.current_id})
         self._world = world
         self._place = place_of_record(world)
         self.record = record
@@ -34,9 +35,10 @@ class RecordWriter:
         if not old.uid:
             metadata = self._empty_parent()["metadata"]
             old = Record(metadata["uid"], metadata["resourceVersion"])
-        if old.head.key_id not in ("", world.keys.current_id):
-            index = self._resealed(index or old.index)
-            old = replace(old, head=changed(old.head, packs=[], packed=0), index=Index())
+        if old.head.key_id not in ("", world.keys.current_id):  # packs under the old key go
+            index, old = index or old.index, replace(old, head=changed(old.head, packs=[], packed=0), index=Index())
+        if index and self._rotating:
+            index = self._resealed(index)
         head = changed(head, index=old.head.index, packs=old.head.packs, packed=old.head.packed)
         if index is not None:
             head = self._with_parts(head, index, old.index)

@@ -96,17 +96,29 @@ class HttpCluster:
         events = [msgspec.json.decode(line) for line in lines]
         return None if any(event["type"] == "ERROR" for event in events) else [event["object"] for event in events]
 
-    def follow(self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "") -> Iterator[tuple[str, Doc]]:
+    def follow(
+        self, resource: Resource, namespace: str, *, labels: str = "", fields: str = ""
+    ) -> Iterator[tuple[str, Doc]]:
         """The objects that exist, as `LISTED`, and then every event. Raises once the server cannot go on from there."""
         items, since = self.list(resource, namespace, labels=labels, fields=fields)
         yield from (("LISTED", item) for item in items)
-        query = {"watch": "true", "labelSelector": labels, "fieldSelector": fields, "timeoutSeconds": 60, "allowWatchBookmarks": "true"}
+        query = {
+            "watch": "true",
+            "labelSelector": labels,
+            "fieldSelector": fields,
+            "timeoutSeconds": 60,
+            "allowWatchBookmarks": "true",
+        }
         while True:
-            response = self.transport.request("GET", _path(resource, namespace), query | {"resourceVersion": since}, stream=True)
+            response = self.transport.request(
+                "GET", _path(resource, namespace), query | {"resourceVersion": since}, stream=True
+            )
             try:
                 for event in map(msgspec.json.decode, response):
                     if event["type"] == "ERROR":
-                        raise UnavailableError(f"the watch on {resource.plural} ended: {event['object'].get('message')}")
+                        raise UnavailableError(
+                            f"the watch on {resource.plural} ended: {event['object'].get('message')}"
+                        )
                     since = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield event["type"], event["object"]

@@ -21,6 +21,7 @@ from providers.render.programs import OFFLINE, ProgramFailedError, run_program
 from providers.render.tree import Reader, within
 
 _SOURCE = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
+_UNKNOWN_KIND = "ensure CRDs are installed first"
 _USES_CLOCK = re.compile(rb"\{\{[^}]*\bnow\b")
 _USES_LOOKUP = re.compile(rb"\{\{[^}]*\blookup\b")
 
@@ -54,7 +55,10 @@ class Chart:
         self._settings = settings
         self._workspace = workspace
         self._environment = access(workspace) if access else OFFLINE
-        self._looks_up = access is not None
+        self._lookup_flags = ["--dry-run=server"] if access else []
+        if access and not run_program("helm", ["version", "--short"], workspace).startswith(b"v3."):
+            # Helm 4 cannot look things up without also judging the result, which is the plan's job.
+            self._lookup_flags += ["--take-ownership", "--disable-openapi-validation"]
         self._values_files = [within(path, file) for file in settings.values_files]
         for file in self._values_files:
             read_one_map(reader.read(file), file)  # for errors that name a line, and for the limits
@@ -64,7 +68,14 @@ class Chart:
 
     def render(self, capabilities: Capabilities) -> Rendering:
         """Renders twice, since a field that differs between two renders is generated."""
-        first, second = self._twice(capabilities)
+        try:
+            first, second = self._twice(capabilities)
+        except ProgramFailedError as error:
+            if capabilities.is_upgrade or _UNKNOWN_KIND not in error.details:
+                raise
+            # Not even the chart's own kinds exist yet, so it has nothing of its own to look up.
+            self._lookup_flags, self._environment = [], OFFLINE
+            first, second = self._twice(capabilities)
         # The chart's own definitions will be served once it is applied, and it must render the same then.
         own = {name for manifest in first.manifests for name in _api_versions_defined_by(manifest.body)}
         if not own <= set(capabilities.api_versions):
@@ -93,7 +104,7 @@ class Chart:
         arguments += ["--values=-", *(f"--api-versions={name}" for name in capabilities.api_versions)]
         arguments += [f"--kube-version={capabilities.kube_version}"] if capabilities.kube_version else []
         arguments += ["--is-upgrade"] if capabilities.is_upgrade else []
-        arguments += ["--dry-run=server"] if self._looks_up else []
+        arguments += self._lookup_flags
         try:
             values = json.dumps(
                 settings.values, ensure_ascii=False
@@ -106,7 +117,9 @@ class Chart:
                 stdin=values,
             )
         except ProgramFailedError as error:
-            if not self._looks_up and self._uses(_USES_LOOKUP):
+            if self._lookup_flags and _UNKNOWN_KIND in error.details:
+                error.hint = "Helm 4 cannot use `lookup` while a kind in the chart is unknown to the cluster. Add the definition in a commit of its own."
+            elif not self._lookup_flags and self._uses(_USES_LOOKUP):
                 error.hint = (
                     "The chart calls `lookup`. If it needs to read the cluster, set `helm.lookup: true` for this app."
                 )

@@ -37,6 +37,7 @@ _CONTROLLERS = (
     "kube-controller-manager", "--kubeconfig=kubeconfig", "--secure-port=0", "--leader-elect=false",
     "--service-account-private-key-file=accounts.key", "--root-ca-file=server.crt", "--flex-volume-plugin-dir=plugins",
     "--kube-api-qps=300", "--kube-api-burst=600", "--pvclaimbinder-sync-period=1s",
+    "--horizontal-pod-autoscaler-sync-period=2s",
 )  # fmt: skip
 
 

@@ -108,7 +108,11 @@ def test_a_namespace_that_another_app_lives_in_stays(project):
 
 @pytest.mark.parametrize(
     "marker",
-    [{"helm.sh/resource-policy": "keep"}, {"argocd.argoproj.io/sync-options": "Replace=true, Prune=false"}, {"kustomize.toolkit.fluxcd.io/prune": "disabled"}],
+    [
+        {"helm.sh/resource-policy": "keep"},
+        {"argocd.argoproj.io/sync-options": "Replace=true, Prune=false"},
+        {"kustomize.toolkit.fluxcd.io/prune": "disabled"},
+    ],
 )
 def test_a_marked_object_is_kept(project, marker):
     project.sync(config_map("kept", marker), service())
@@ -160,7 +164,9 @@ def test_an_object_moves_when_the_old_app_forgets_it_first(two_apps):
     uid = project.uid("configmaps/settings")
     assert "still declared" in project.run("plan", "shop", "--forget", "ConfigMap/settings", code=1).err
     project.commit({"other/moved.yaml": config_map(), "app/objects.yaml": service()})
-    assert "Did you mean `ConfigMap/settings`?" in project.run("plan", "shop", "--forget", "configmap/setings", code=1).err
+    assert (
+        "Did you mean `ConfigMap/settings`?" in project.run("plan", "shop", "--forget", "configmap/setings", code=1).err
+    )
 
     assert project.sync(flags=["shop", "--forget", "configmap/settings"]).actions == {}
 
@@ -199,7 +205,9 @@ def test_destroy_takes_the_records_own_namespace_last(project):
 
 
 def test_scope_is_checked_by_plan_and_again_by_apply(project):
-    project.declare(config_map(), config_map(namespace="default", name=project.namespace), namespace(f"{project.namespace}-x"))
+    project.declare(
+        config_map(), config_map(namespace="default", name=project.namespace), namespace(f"{project.namespace}-x")
+    )
     plan = project.plan()
     project.configure(scope={"namespaces": [project.namespace], "cluster_kinds": []})
 

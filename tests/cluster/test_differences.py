@@ -20,7 +20,10 @@ def live_container(project):
 
 def test_quantities_and_defaults_never_show_but_text_is_never_normalised(project):
     project.sync(deployment(resources={"limits": {"cpu": "1000m", "memory": "1024Mi"}}), config_map(cpu="1000m"))
-    project.declare(deployment(resources={"limits": {"cpu": 1, "memory": "1Gi"}}, imagePullPolicy="IfNotPresent"), config_map(cpu="1"))
+    project.declare(
+        deployment(resources={"limits": {"cpu": 1, "memory": "1Gi"}}, imagePullPolicy="IfNotPresent"),
+        config_map(cpu="1"),
+    )
 
     assert project.plan().causes == {"data.cpu": ("git", None)}
 
@@ -42,9 +45,24 @@ def test_a_new_container_shows_as_declared_and_a_new_service_type_brings_no_defa
     ("declared", "what", "patch", "path"),
     [
         (deployment(), "deployments/web", containers({"name": "app", "env": env(DEBUG="1")}), f"{APP}.env[name=DEBUG]"),
-        (deployment(env=env(A="1")), "deployments/web", containers({"name": "app", "env": env(DEBUG="1")}), f"{APP}.env[name=DEBUG]"),
-        (deployment(), "deployments/web", containers({"name": "spy", "image": "spy:1"}), "spec.template.spec.containers[name=spy]"),
-        (deployment(), "deployments/web", {"spec": {"template": {"spec": {"hostNetwork": True}}}}, "spec.template.spec.hostNetwork"),
+        (
+            deployment(env=env(A="1")),
+            "deployments/web",
+            containers({"name": "app", "env": env(DEBUG="1")}),
+            f"{APP}.env[name=DEBUG]",
+        ),
+        (
+            deployment(),
+            "deployments/web",
+            containers({"name": "spy", "image": "spy:1"}),
+            "spec.template.spec.containers[name=spy]",
+        ),
+        (
+            deployment(),
+            "deployments/web",
+            {"spec": {"template": {"spec": {"hostNetwork": True}}}},
+            "spec.template.spec.hostNetwork",
+        ),
         (deployment(), "deployments/web", {"metadata": {"annotations": {"note": "x"}}}, "metadata.annotations.note"),
         (config_map(), "configmaps/settings", {"data": {"extra": "1"}}, "data.extra"),
         (secret(a="1"), "secrets/credentials", {"stringData": {"extra": "1"}}, "data.extra"),
@@ -70,8 +88,17 @@ def test_a_field_or_an_object_deleted_by_hand_is_drift(project):
 
     plan = project.sync()
 
-    assert plan.fields["data.b"] == {"path": "data.b", "cause": "drift", "changed_by": None, "last_applied": "2", "target": "2"}
-    assert [(change["action"], change["cause"]) for change in plan.changes] == [("update", "drift"), ("create", "drift")]
+    assert plan.fields["data.b"] == {
+        "path": "data.b",
+        "cause": "drift",
+        "changed_by": None,
+        "last_applied": "2",
+        "target": "2",
+    }
+    assert [(change["action"], change["cause"]) for change in plan.changes] == [
+        ("update", "drift"),
+        ("create", "drift"),
+    ]
 
 
 @pytest.mark.parametrize("manager", ["kubectl-edit", "some-script"])
@@ -80,7 +107,11 @@ def test_a_port_a_probe_or_a_value_source_changed_by_hand_is_restored_in_place(p
     uids = project.uid("services/web"), project.uid("deployments/web")
     project.patch("services/web", {"spec": {"ports": [{"name": "http", "port": 81}]}}, manager, "merge")
     source = {"name": "A", "value": None, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
-    project.patch("deployments/web", containers({"name": "app", "env": [source], "readinessProbe": {"httpGet": None, "tcpSocket": {"port": 80}}}), manager)
+    project.patch(
+        "deployments/web",
+        containers({"name": "app", "env": [source], "readinessProbe": {"httpGet": None, "tcpSocket": {"port": 80}}}),
+        manager,
+    )
 
     plan = project.sync()
 
@@ -120,8 +151,18 @@ def test_what_controllers_write_is_no_drift_and_is_never_overwritten(project):
 
     def objects(version):
         labelled = [
-            rbac | {"metadata": {"name": name}, "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {name: "yes"}}]}, "rules": []},
-            {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": name}, "webhooks": [webhook]},
+            rbac
+            | {
+                "metadata": {"name": name},
+                "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {name: "yes"}}]},
+                "rules": [],
+            },
+            {
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": "ValidatingWebhookConfiguration",
+                "metadata": {"name": name},
+                "webhooks": [webhook],
+            },
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "robot"}},
             token | {"metadata": {"name": "token", "annotations": {"kubernetes.io/service-account.name": "robot"}}},
             claim(),
@@ -133,7 +174,11 @@ def test_what_controllers_write_is_no_drift_and_is_never_overwritten(project):
     project.declare(*objects("two"))
     plan = project.plan()
     bundle = base64.b64encode(project.cluster.authority.encode()).decode()
-    project.patch(f"validatingwebhookconfigurations/{name}", {"webhooks": [{"name": "a.example.com", "clientConfig": {"caBundle": bundle}}]}, "an-injector")
+    project.patch(
+        f"validatingwebhookconfigurations/{name}",
+        {"webhooks": [{"name": "a.example.com", "clientConfig": {"caBundle": bundle}}]},
+        "an-injector",
+    )
     eventually(lambda: project.get(f"clusterroles/{name}")["rules"] and project.get("secrets/token").get("data"))
 
     project.apply(plan)
@@ -169,7 +214,15 @@ def test_an_autoscaler_is_named_and_the_suggested_rule_holds_at_apply_time(proje
 
 
 def test_ignore_rules_take_wildcards_and_dotted_keys(project):
-    project.configure(ignore=[{"kind": "deployment", "name": "w*", "fields": ["spec.template.spec.containers[*].image", "metadata.annotations.example.com/by"]}])
+    project.configure(
+        ignore=[
+            {
+                "kind": "deployment",
+                "name": "w*",
+                "fields": ["spec.template.spec.containers[*].image", "metadata.annotations.example.com/by"],
+            }
+        ]
+    )
     project.sync(deployment())
     project.kubectl("set", "image", "deployment/web", "app=web:9")
     project.kubectl("annotate", "deployment/web", "example.com/by=hand")
@@ -196,13 +249,22 @@ def test_swapped_env_vars_and_init_containers_are_updates(project):
 
     plan = project.sync(deployment(env=env(B="$(A)", A="1"), pod={"initContainers": [second, first]}))
 
-    assert {path: field["target"] for path, field in plan.fields.items()} == {f"{APP}.env": ["B", "A"], "spec.template.spec.initContainers": ["second", "first"]}
+    assert {path: field["target"] for path, field in plan.fields.items()} == {
+        f"{APP}.env": ["B", "A"],
+        "spec.template.spec.initContainers": ["second", "first"],
+    }
     assert live_container(project)["env"] == env(B="$(A)", A="1")
 
 
 @pytest.mark.parametrize("how", [("apply",), ("apply", "--server-side"), ("create",)])
 def test_adoption_from_kubectl_restarts_nothing_and_fields_later_leave(project, how):
-    objects = [deployment(env=env(A="1", B="2"), ports=[{"containerPort": 80}]), service(type="NodePort"), config_map(a="1", b="2"), claim(), job()]
+    objects = [
+        deployment(env=env(A="1", B="2"), ports=[{"containerPort": 80}]),
+        service(type="NodePort"),
+        config_map(a="1", b="2"),
+        claim(),
+        job(),
+    ]
     project.kubectl(*how, "-f", "-", stdin=as_yaml(*objects))
     template, ports = project.get("deployments/web")["spec"]["template"], project.get("services/web")["spec"]["ports"]
 
@@ -210,7 +272,10 @@ def test_adoption_from_kubectl_restarts_nothing_and_fields_later_leave(project, 
 
     assert set(plan.actions.values()) == {"adopt"}
     assert plan.fields == {}
-    assert (project.get("deployments/web")["spec"]["template"], project.get("services/web")["spec"]["ports"]) == (template, ports)
+    assert (project.get("deployments/web")["spec"]["template"], project.get("services/web")["spec"]["ports"]) == (
+        template,
+        ports,
+    )
     project.sync(deployment(env=env(A="1")), objects[1], config_map(a="1"), *objects[3:])
     assert live_container(project)["env"] == env(A="1")
     assert project.get("configmaps/settings")["data"] == {"a": "1"}
@@ -250,12 +315,25 @@ def test_only_an_immutable_change_replaces(project):
     moved = deployment()
     moved["spec"]["selector"]["matchLabels"]["tier"] = moved["spec"]["template"]["metadata"]["labels"]["tier"] = "front"
 
-    plan = project.sync(moved, job(image="web:2"), frozen | {"data": {"colour": "red"}}, config_map(colour="red"), service(clusterIP="None"))
+    plan = project.sync(
+        moved,
+        job(image="web:2"),
+        frozen | {"data": {"colour": "red"}},
+        config_map(colour="red"),
+        service(clusterIP="None"),
+    )
 
-    assert plan.actions == dict.fromkeys(("Deployment/web", "Job/migrate", "ConfigMap/frozen", "Service/web"), "replace") | {"ConfigMap/settings": "update"}
+    assert plan.actions == dict.fromkeys(
+        ("Deployment/web", "Job/migrate", "ConfigMap/frozen", "Service/web"), "replace"
+    ) | {"ConfigMap/settings": "update"}
     reasons = {change["kind"]: change["reason"] for change in plan.changes if change["reason"]}
-    assert (reasons["Deployment"], reasons["Job"]) == ("spec.selector: field is immutable", "spec.template: field is immutable")
-    assert [field["path"] for change in plan.changes if change["kind"] == "Job" for field in change["fields"]] == [f"{APP}.image"]
+    assert (reasons["Deployment"], reasons["Job"]) == (
+        "spec.selector: field is immutable",
+        "spec.template: field is immutable",
+    )
+    assert [field["path"] for change in plan.changes if change["kind"] == "Job" for field in change["fields"]] == [
+        f"{APP}.image"
+    ]
     assert project.uid("deployments/web") != old
 
 
@@ -263,7 +341,10 @@ def test_an_invalid_update_is_an_error_and_never_a_replacement(project):
     project.sync(service())
     project.declare(service(ports=[]))
 
-    assert f"app/objects.yaml:1: Service {project.namespace}/web: spec.ports: Required value" in project.run("plan", code=1).err
+    assert (
+        f"app/objects.yaml:1: Service {project.namespace}/web: spec.ports: Required value"
+        in project.run("plan", code=1).err
+    )
 
 
 def test_rolling_update_becomes_recreate_in_place(project):
@@ -279,7 +360,12 @@ def test_a_document_in_a_string_changes_by_path_and_binary_data_by_size(project)
     def dashboards(title, level, size):
         panels = [{"id": number, "title": title if number == 40 else "Panel", "__hidden": 1} for number in range(200)]
         logo = {"binaryData": {"logo": base64.b64encode(b"\xff" * size).decode()}}
-        return config_map(dashboard=json.dumps({"panels": panels}, indent=1), settings=f"log:\n  level: {level}\nport: 80\n") | logo
+        return (
+            config_map(
+                dashboard=json.dumps({"panels": panels}, indent=1), settings=f"log:\n  level: {level}\nport: 80\n"
+            )
+            | logo
+        )
 
     project.sync(dashboards("Old", "info", 3000))
 

@@ -20,18 +20,37 @@ def test_the_plan_file_has_the_contracted_shape(project):
 
     plan = project.plan()
 
+    assert project.run("show", plan.file, "--format", "json").json == plan.json
     assert list(plan.json)[:2] == ["format", "digest"]
     assert list(plan.json)[-1] == "bodies"
     assert plan.json["format"] == "kubeplan.plan/v1"
     assert (plan.json["app"], plan.json["environment"], plan.json["config"]) == ("shop", None, None)
-    assert plan.json["source"].items() >= {"source": f"git:{project.repository}//app", "ref": "refs/heads/main", "revision": revision}.items()
+    assert (
+        plan.json["source"].items()
+        >= {"source": f"git:{project.repository}//app", "ref": "refs/heads/main", "revision": revision}.items()
+    )
     assert plan.json["summary"] == {"create": 0, "adopt": 0, "update": 1, "replace": 0, "delete": 0, "unchanged": 1}
     [change] = plan.changes
-    assert change.items() >= {"action": "update", "api_version": "apps/v1", "kind": "Deployment", "namespace": project.namespace, "name": "web"}.items()
+    assert (
+        change.items()
+        >= {
+            "action": "update",
+            "api_version": "apps/v1",
+            "kind": "Deployment",
+            "namespace": project.namespace,
+            "name": "web",
+        }.items()
+    )
     [field] = change["fields"]
     assert field.pop("changed_at")
-    assert field == {"path": IMAGE, "cause": "conflict", "changed_by": "kubectl-set", "last_applied": "web:1", "live": "web:hotfix", "target": "web:2"}
-    assert project.run("show", plan.file, "--format", "json").json == plan.json
+    assert field == {
+        "path": IMAGE,
+        "cause": "conflict",
+        "changed_by": "kubectl-set",
+        "last_applied": "web:1",
+        "live": "web:hotfix",
+        "target": "web:2",
+    }
 
 
 def test_apply_needs_no_repository_and_show_needs_nothing(project, tmp_path_factory):
@@ -40,7 +59,12 @@ def test_apply_needs_no_repository_and_show_needs_nothing(project, tmp_path_fact
     shutil.rmtree(project.repository)
     shutil.rmtree(project.state)
 
-    shown = project.run("show", plan.file, folder=tmp_path_factory.mktemp("bare"), environment={"KUBEPLAN_KEY": None, "KUBECONFIG": None})
+    shown = project.run(
+        "show",
+        plan.file,
+        folder=tmp_path_factory.mktemp("bare"),
+        environment={"KUBEPLAN_KEY": None, "KUBECONFIG": None},
+    )
     project.apply(plan)
 
     assert plan.text.startswith(shown.out)
@@ -53,7 +77,12 @@ def test_a_namespace_a_definition_and_their_users_take_one_apply(project):
 
     plan = project.sync(widget(group), config_map(), definition(group), namespace(fresh))
 
-    assert [change["kind"] for change in plan.changes] == ["CustomResourceDefinition", "Namespace", "ConfigMap", "Widget"]
+    assert [change["kind"] for change in plan.changes] == [
+        "CustomResourceDefinition",
+        "Namespace",
+        "ConfigMap",
+        "Widget",
+    ]
     assert [change["validated"] for change in plan.changes] == [True, True, False, False]
 
 
@@ -61,18 +90,21 @@ def test_a_definition_and_its_object_gain_a_field_together(project):
     group = f"{project.namespace}.example.com"
     project.sync(definition(group), widget(group, size=2))
 
-    project.sync(definition(group, {"size": {"type": "integer"}, "colour": {"type": "string"}}), widget(group, size=2, colour="red"))
+    project.sync(
+        definition(group, {"size": {"type": "integer"}, "colour": {"type": "string"}}),
+        widget(group, size=2, colour="red"),
+    )
 
     assert project.get(f"widgets.{group}/first")["spec"] == {"size": 2, "colour": "red"}
 
 
 def test_a_namespace_or_kind_that_nothing_creates_is_an_error(project):
-    project.declare(config_map(namespace="nowhere"), widget("nothing.example.com"))
+    project.declare(config_map(namespace="nowhere"), widget("nothing.example.com") | {"kind": "Gadget"})
 
     error = project.run("plan", code=1).err
 
     assert "the namespace nowhere does not exist and nothing creates it" in error
-    assert "no kind Widget in nothing.example.com" in error
+    assert "no kind Gadget in nothing.example.com" in error
 
 
 def test_create_namespace_makes_one_that_the_app_never_deletes(project):
@@ -86,7 +118,10 @@ def test_create_namespace_makes_one_that_the_app_never_deletes(project):
 @pytest.mark.parametrize(
     ("meddle", "complaint"),
     [
-        (lambda project: project.patch("configmaps/a", {"data": {"colour": "green"}}), 'data.colour: "blue" -> "green" (by kubectl-edit)'),
+        (
+            lambda project: project.patch("configmaps/a", {"data": {"colour": "green"}}),
+            'data.colour: "blue" -> "green" (by kubectl-edit)',
+        ),
         (lambda project: project.patch("configmaps/a", {"metadata": {"labels": {"x": "y"}}}), "metadata.labels.x"),
         (lambda project: project.delete("configmaps/a"), "/a: it was deleted"),
         (lambda project: project.post("configmaps", config_map("new")), "/new: someone else has created it"),
@@ -111,11 +146,16 @@ def test_status_churn_and_untouched_objects_leave_a_plan_fresh(project):
     plan = project.plan()
     project.kubectl("rollout", "restart", "deployment/web")
     project.patch("configmaps/settings", {"data": {"colour": "green"}})
-    eventually(lambda: project.get("deployments/web")["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2")
+    eventually(
+        lambda: project.get("deployments/web")["metadata"]["annotations"]["deployment.kubernetes.io/revision"] == "2"
+    )
 
     project.apply(plan)
 
-    assert "kubectl.kubernetes.io/restartedAt" in project.get("deployments/web")["spec"]["template"]["metadata"]["annotations"]
+    assert (
+        "kubectl.kubernetes.io/restartedAt"
+        in project.get("deployments/web")["spec"]["template"]["metadata"]["annotations"]
+    )
     assert project.get("configmaps/settings")["data"] == {"colour": "green"}
 
 
@@ -141,7 +181,12 @@ def test_an_altered_plan_is_refused(project):
     project.run("show", plan.file, code=4)
 
     covered = {name: value for name, value in forged.items() if name not in ("digest", "mac", "approvals")}
-    forged["digest"] = "sha256:" + hashlib.sha256(json.dumps(covered, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()).hexdigest()
+    forged["digest"] = (
+        "sha256:"
+        + hashlib.sha256(
+            json.dumps(covered, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+        ).hexdigest()
+    )
     plan.file.write_text(json.dumps(forged))
 
     assert "its MAC does not match" in project.apply(plan, code=4).err
@@ -180,7 +225,9 @@ def test_a_plan_expires_and_a_digest_pins_it(project):
 
 def test_a_worktree_preview_sees_uncommitted_files_and_cannot_be_applied(project):
     project.sync(config_map())
-    project.write({"app/new.yaml": config_map("new"), "app/local.yaml": config_map("local"), ".gitignore": "local.yaml\n"})
+    project.write(
+        {"app/new.yaml": config_map("new"), "app/local.yaml": config_map("local"), ".gitignore": "local.yaml\n"}
+    )
 
     preview = project.plan("--worktree")
 
@@ -234,10 +281,26 @@ def test_status_inventory_and_history_report_what_runs(project):
     inventory = project.run("inventory", "--format", "json").json
     [row] = project.history()
 
-    assert status.items() >= {"revision": revision, "pending_revision": newer, "sync": "drifted", "health": "healthy"}.items()
-    assert {item["kind"]: (item["sync"], item["health"]) for item in status["objects"]} == {"ConfigMap": ("drifted", None), "Deployment": ("synced", "healthy")}
-    assert {item["name"]: item["uid"] for item in inventory} == {"settings": project.uid("configmaps/settings"), "web": project.uid("deployments/web")}
-    expected = {"serial": 1, "operation": "apply", "status": "succeeded", "plan_digest": plan.json["digest"], "ticket": "CHG-1", "cluster_user": "admin"}
+    assert (
+        status.items()
+        >= {"revision": revision, "pending_revision": newer, "sync": "drifted", "health": "healthy"}.items()
+    )
+    assert {item["kind"]: (item["sync"], item["health"]) for item in status["objects"]} == {
+        "ConfigMap": ("drifted", None),
+        "Deployment": ("synced", "healthy"),
+    }
+    assert {item["name"]: item["uid"] for item in inventory} == {
+        "settings": project.uid("configmaps/settings"),
+        "web": project.uid("deployments/web"),
+    }
+    expected = {
+        "serial": 1,
+        "operation": "apply",
+        "status": "succeeded",
+        "plan_digest": plan.json["digest"],
+        "ticket": "CHG-1",
+        "cluster_user": "admin",
+    }
     assert row.items() >= expected.items()
     for command in ("status", "inventory", "history"):
         assert revision[:12] in project.run(command).out

@@ -20,7 +20,12 @@ def stored_by(project):
             if file.name == "state.db":
                 with closing(sqlite3.connect(file)) as db:
                     for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-                        for blob in (value for row in db.execute(f"SELECT * FROM {table}") for value in row if isinstance(value, bytes)):
+                        for blob in (
+                            value
+                            for row in db.execute(f"SELECT * FROM {table}")
+                            for value in row
+                            if isinstance(value, bytes)
+                        ):
                             yield f"{file}:{table}", zlib.decompress(blob)
             with suppress(zlib.error):
                 yield str(file), zlib.decompress(file.read_bytes())
@@ -32,4 +37,6 @@ def stored_by(project):
 
 def assert_hidden(project, secrets, *outputs):
     places = [*stored_by(project), *(("output", output.encode()) for output in outputs)]
-    assert not [(place, secret) for place, data in places for secret in secrets if any(form in data for form in forms(secret))]
+    assert not [
+        (place, secret) for place, data in places for secret in secrets if any(form in data for form in forms(secret))
+    ]

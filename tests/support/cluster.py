@@ -36,11 +36,18 @@ class Cluster:
         self.config = yaml.safe_load(sandbox.kubeconfig.read_text())
         self.token = self.config["users"][0]["user"]["token"]
         self.authority = base64.b64decode(self.config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
-        self.pool = urllib3.PoolManager(ssl_context=ssl.create_default_context(cadata=self.authority), retries=False, maxsize=32)
+        self.pool = urllib3.PoolManager(
+            ssl_context=ssl.create_default_context(cadata=self.authority), retries=False, maxsize=32
+        )
 
     def request(self, method, path, body=None, content_type="application/json"):
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
-        response = self.pool.request(method, self.server + path, body=None if body is None else json.dumps(body, ensure_ascii=False).encode(), headers=headers)
+        response = self.pool.request(
+            method,
+            self.server + path,
+            body=None if body is None else json.dumps(body, ensure_ascii=False).encode(),
+            headers=headers,
+        )
         if response.status == 404 and method == "GET":
             return None
         assert response.status < 300, response.data
@@ -49,7 +56,11 @@ class Cluster:
     def path(self, namespace, what):
         """`what` is `plural`, `plural/name` or `plural/name/subresource`; for a custom kind, `plural.group/...`."""
         plural, _, group = what.split("/")[0].partition(".")
-        root = f"apis/{group}/v1" if group else next((root for root, names in _GROUPS.items() if plural in names.split()), "api/v1")
+        root = (
+            f"apis/{group}/v1"
+            if group
+            else next((root for root, names in _GROUPS.items() if plural in names.split()), "api/v1")
+        )
         within = "" if plural.startswith(_CLUSTER_WIDE) else f"namespaces/{namespace}/"
         return f"/{root}/{within}{'/'.join([plural, *what.split('/')[1:]])}"
 

@@ -5,7 +5,12 @@ OUTCOME = "kubeplan/sandbox-outcome"
 
 def _object(api_version, kind, name, annotations=None, namespace=None, **fields):
     metadata = {"name": name, "annotations": annotations, "namespace": namespace}
-    return {"apiVersion": api_version, "kind": kind, "metadata": {key: value for key, value in metadata.items() if value}, **fields}
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {key: value for key, value in metadata.items() if value},
+        **fields,
+    }
 
 
 def config_map(name="settings", annotations=None, namespace=None, **data):
@@ -31,7 +36,13 @@ def _template(name, outcome, container, **spec):
 
 def deployment(name="web", annotations=None, outcome=None, spec=None, pod=None, **container):
     template = _template(name, outcome, container, **(pod or {}))
-    return _object("apps/v1", "Deployment", name, annotations, spec={"selector": {"matchLabels": {"app": name}}, "template": template, **(spec or {})})
+    return _object(
+        "apps/v1",
+        "Deployment",
+        name,
+        annotations,
+        spec={"selector": {"matchLabels": {"app": name}}, "template": template, **(spec or {})},
+    )
 
 
 def job(name="migrate", annotations=None, outcome=None, spec=None, **container):
@@ -40,19 +51,34 @@ def job(name="migrate", annotations=None, outcome=None, spec=None, **container):
 
 
 def cron_job(name="nightly"):
-    return _object("batch/v1", "CronJob", name, spec={"schedule": "0 3 1 1 *", "jobTemplate": {"spec": job(name)["spec"]}})
+    return _object(
+        "batch/v1", "CronJob", name, spec={"schedule": "0 3 1 1 *", "jobTemplate": {"spec": job(name)["spec"]}}
+    )
 
 
 def claim(name="data", size="1Gi", **spec):
-    return _object("v1", "PersistentVolumeClaim", name, spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec})
+    return _object(
+        "v1",
+        "PersistentVolumeClaim",
+        name,
+        spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec},
+    )
 
 
 def definition(group, properties=None, **version):
     spec = {"type": "object", "properties": properties or {"size": {"type": "integer", "default": 1}}}
-    schema = {"type": "object", "properties": {"spec": spec, "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}}
+    schema = {
+        "type": "object",
+        "properties": {"spec": spec, "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+    }
     versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}, **version}]
     names = {"kind": "Widget", "plural": "widgets"}
-    return _object("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"widgets.{group}", spec={"group": group, "scope": "Namespaced", "names": names, "versions": versions})
+    return _object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        f"widgets.{group}",
+        spec={"group": group, "scope": "Namespaced", "names": names, "versions": versions},
+    )
 
 
 def widget(group, name="first", annotations=None, namespace=None, **spec):

@@ -10,7 +10,15 @@ from pathlib import Path
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
-    ["pytest", "kubeplan.main", "kubeplan.planning", "kubeplan.views.outcome", "kubeplan.views.status", "typer._adapters", __name__]
+    [
+        "pytest",
+        "kubeplan.main",
+        "kubeplan.planning",
+        "kubeplan.views.outcome",
+        "kubeplan.views.status",
+        "typer._adapters",
+        __name__,
+    ]
 )
 
 
@@ -47,7 +55,11 @@ class Running:
         self._output = tempfile.TemporaryDirectory()
         for name in ("out", "err"):
             Path(self._output.name, name).touch()
-        self._process = _context.Process(target=_child, args=(list(map(str, arguments)), environment, folder, self._output.name, prepare), daemon=True)
+        self._process = _context.Process(
+            target=_child,
+            args=(list(map(str, arguments)), environment, folder, self._output.name, prepare),
+            daemon=True,
+        )
         self._process.start()
         self.pid = self._process.pid
 

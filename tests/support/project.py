@@ -53,12 +53,20 @@ class Project:
         """Credentials with a Role in the app's namespace and nothing more."""
         self.kubectl("create", "serviceaccount", "deployer")
         self.post("roles", {"metadata": {"name": "deployer"}, "rules": list(rules)})
-        self.kubectl("create", "rolebinding", "deployer", "--role=deployer", f"--serviceaccount={self.namespace}:deployer")
+        self.kubectl(
+            "create", "rolebinding", "deployer", "--role=deployer", f"--serviceaccount={self.namespace}:deployer"
+        )
         self.use_kubeconfig(user={"token": self.kubectl("create", "token", "deployer").stdout.strip()})
 
     def git(self, *arguments, environment=None, folder=None):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        done = subprocess.run(["git", *identity, *arguments], cwd=folder or self.repository, env=self.environment | (environment or {}), capture_output=True, text=True)
+        done = subprocess.run(
+            ["git", *identity, *arguments],
+            cwd=folder or self.repository,
+            env=self.environment | (environment or {}),
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -99,7 +107,7 @@ class Project:
         return PlanFile(file, self.run(command, *arguments, "-o", file, **options).out)
 
     def apply(self, plan, *arguments, **options):
-        return self.run("apply", plan.file, *arguments, **options)
+        return self.run("apply", plan.file, "--timeout", "45s", *arguments, **options)
 
     def sync(self, *objects, flags=()):
         """Commits any objects, plans and applies, and checks that nothing is left to do."""
@@ -128,7 +136,12 @@ class Project:
         return self.cluster.request("POST", f"{self.cluster.path(self.namespace, plural)}?fieldManager={manager}", body)
 
     def patch(self, what, body, manager="kubectl-edit", kind="strategic-merge"):
-        return self.cluster.request("PATCH", f"{self.cluster.path(self.namespace, what)}?fieldManager={manager}", body, f"application/{kind}-patch+json")
+        return self.cluster.request(
+            "PATCH",
+            f"{self.cluster.path(self.namespace, what)}?fieldManager={manager}",
+            body,
+            f"application/{kind}-patch+json",
+        )
 
     def delete(self, what):
         self.cluster.request("DELETE", self.cluster.path(self.namespace, what), {"propagationPolicy": "Background"})

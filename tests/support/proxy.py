@@ -40,7 +40,11 @@ class FaultProxy(Server):
 
     def writes(self):
         """The writes to the app's objects that took effect."""
-        return [request for request in self.seen if request.is_write and not request.is_bookkeeping and 0 < request.status < 300]
+        return [
+            request
+            for request in self.seen
+            if request.is_write and not request.is_bookkeeping and 0 < request.status < 300
+        ]
 
 
 class _Forwarder(Handler):
@@ -49,14 +53,24 @@ class _Forwarder(Handler):
         proxy.seen.append(request)
         fault = proxy.fault(request)
         if isinstance(fault, int):
-            self.reply(fault, json.dumps({"kind": "Status", "code": fault, "message": "made to fail"}).encode(), {"Retry-After": "0"})
+            self.reply(
+                fault,
+                json.dumps({"kind": "Status", "code": fault, "message": "made to fail"}).encode(),
+                {"Retry-After": "0"},
+            )
             return
         if fault != "reset":
             headers = {name: value for name, value in self.headers.items() if name != "Host"}
-            response = proxy.cluster.pool.request(self.command, proxy.cluster.server + self.path, body=body or None, headers=headers)
+            response = proxy.cluster.pool.request(
+                self.command, proxy.cluster.server + self.path, body=body or None, headers=headers
+            )
             request.status = response.status
         if fault:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True
         else:
-            self.reply(response.status, response.data, {name: response.headers[name] for name in ("Content-Type", "Warning") if name in response.headers})
+            self.reply(
+                response.status,
+                response.data,
+                {name: response.headers[name] for name in ("Content-Type", "Warning") if name in response.headers},
+            )

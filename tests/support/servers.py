@@ -79,7 +79,15 @@ class Webhook(Server):
             "sideEffects": "None",
             "clientConfig": {"url": self.url, "caBundle": base64.b64encode(self.certificate).decode()},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-            "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource], "scope": "Namespaced"}],
+            "rules": [
+                {
+                    "apiGroups": ["*"],
+                    "apiVersions": ["*"],
+                    "operations": ["CREATE", "UPDATE"],
+                    "resources": [resource],
+                    "scope": "Namespaced",
+                }
+            ],
         }
         return {"metadata": {"name": namespace}, "webhooks": [webhook]}
 

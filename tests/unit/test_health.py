@@ -1,0 +1,43 @@
+import pytest
+import yaml
+
+from planner.health.rules import health_of
+
+# Where kubeplan differs from Argo CD on purpose; docs/applying.md gives the reasons.
+CHOSEN = {"knative-service.yaml": "healthy"}
+
+
+def test_built_in_rules_agree_with_argo_cd(corpus):
+    rows = [line.split("\t") for line in (corpus / "health" / "expected.tsv").read_text().splitlines()]
+
+    found = {name: health_of(yaml.safe_load((corpus / "health" / name).read_text())) for name, _ in rows}
+
+    assert {name: health.state if health else "none" for name, health in found.items()} == {
+        name: state.lower() for name, state in rows
+    } | CHOSEN
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        (None, None),
+        ("odd", None),
+        ({"observedGeneration": 1}, ("progressing", False)),
+        ({"observedGeneration": 2}, ("healthy", False)),
+        ({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}, ("progressing", False)),
+        ({"conditions": [{"type": "Ready", "status": "True"}]}, ("healthy", False)),
+        ({"conditions": [{"type": "Available", "status": "False"}]}, ("progressing", False)),
+        (
+            {"conditions": [{"type": "Ready", "status": "True"}, {"type": "Reconciling", "status": "True"}]},
+            ("progressing", False),
+        ),
+        ({"conditions": [{"type": "Degraded", "status": "True"}]}, ("degraded", False)),
+        ({"conditions": [{"type": "Stalled", "status": "True"}]}, ("degraded", True)),
+    ],
+)
+def test_custom_resources_follow_generation_and_conditions(status, expected):
+    health = health_of(
+        {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a", "generation": 2}, "status": status}
+    )
+
+    assert (health and (health.state, health.final)) == expected
