@@ -9,9 +9,10 @@ from dulwich.errors import NoIndexPresent, NotGitRepository
 from dulwich.repo import Repo
 
 from kubeplan.config.loading import Deployment
+from kubeplan.config.schema import ChartConfig
 from kubeplan.workspace import Workspace
 from planner.model.errors import KubeplanError
-from planner.model.objects import Rendering
+from planner.model.objects import PinnedChart, Rendering
 from planner.model.record import Source
 from providers.cluster.client import HttpCluster
 from providers.cluster.helm_access import helm_environment
@@ -29,10 +30,11 @@ class Choice:
 
     ref: str | None = None
     worktree: bool = False
+    preview: str | None = None
 
     @property
     def is_preview(self) -> bool:
-        return self.worktree
+        return self.worktree or self.preview is not None
 
 
 def repository_of(workspace: Workspace, deployment: Deployment) -> Repository:
@@ -41,12 +43,20 @@ def repository_of(workspace: Workspace, deployment: Deployment) -> Repository:
         name=deployment.repository,
         url=config.url,
         base=base,
-        cache_dir=base / config.cache_dir if config.cache_dir else workspace.state_folder / "git",
+        cache_dir=workspace.config.path(config.cache_dir) or workspace.state_folder / "git",
         ref=deployment.config.ref or config.ref,
         allowed_refs=tuple(config.allowed_refs),
         ref_override=config.ref_override,
         ref_ttl=config.ref_ttl,
         max_age=config.max_age,
+        username=config.username,
+        password_ref=config.password_ref,
+        ssh_key_ref=config.ssh_key_ref,
+        known_hosts=workspace.config.path(config.known_hosts),
+        ca_file=workspace.config.path(config.ca_file),
+        require_signed=config.require_signed,
+        ssh_allowed_signers=workspace.config.path(config.signers.ssh_allowed_signers),
+        openpgp_keyring=workspace.config.path(config.signers.openpgp_keyring),
     )
     return Repository(settings, workspace.references, workspace.run.warn)
 
@@ -61,26 +71,34 @@ def render_app(
     cached: bool = True,
     fresh: bool = False,
 ) -> tuple[Source, Rendering]:
-    repository, recipe = repository_of(workspace, deployment), _recipe(deployment, choice, cluster, is_upgrade)
+    repository, recipe = (
+        repository_of(workspace, deployment),
+        _recipe(workspace, deployment, choice, cluster, is_upgrade),
+    )
     name = f"git:{repository.settings.url}//{deployment.config.path}"
     if choice.worktree:
         workspace.run.stage("Rendering the working copy")
-        return Source(name, None, None), render_source(_working_copy(repository.settings), recipe, None)
+        rendering = render_source(_working_copy(repository.settings), recipe, None)
+        return Source(name, None, None, charts=rendering.charts), rendering
     cache = (
         RenderCache(workspace.state_folder / "renders" / deployment.app.id, workspace.keys.current) if cached else None
     )
 
     def at_commit() -> tuple[Source, Rendering]:
         workspace.run.stage(f"Fetching {repository.settings.name}")
-        revision = repository.resolve(choice.ref)
+        revision = repository.resolve(choice.ref) if choice.preview is None else repository.preview(choice.preview)
         workspace.run.stage(f"Rendering {deployment.config.path} at {revision.sha[:12]}")
-        source = Source(name, revision.ref, revision.sha, revision.subject, revision.author, revision.signer)
-        return source, render_source(revision.tree, recipe, cache, fresh=fresh)
+        rendering = render_source(revision.tree, recipe, cache, fresh=fresh)
+        return Source(
+            name, revision.ref, revision.sha, revision.subject, revision.author, revision.signer, rendering.charts
+        ), rendering
 
     return repository.mending(at_commit)
 
 
-def _recipe(deployment: Deployment, choice: Choice, cluster: HttpCluster | None, is_upgrade: bool) -> Recipe:
+def _recipe(
+    workspace: Workspace, deployment: Deployment, choice: Choice, cluster: HttpCluster | None, is_upgrade: bool
+) -> Recipe:
     app, helm = deployment.app, deployment.config.helm
 
     def capabilities() -> Capabilities:
@@ -89,9 +107,24 @@ def _recipe(deployment: Deployment, choice: Choice, cluster: HttpCluster | None,
         served = {name for version, kind in cluster.catalog().by_version for name in (version, f"{version}/{kind}")}
         return Capabilities(cluster.version(), tuple(sorted(served)), is_upgrade)
 
-    settings = HelmSettings(helm.release or app.name, app.namespace, tuple(helm.values_files), helm.values)
+    def archive(pin: PinnedChart) -> bytes:
+        from providers.render.chart_store import ChartSource, ChartStore
+
+        config = next(config for config in (helm.chart, *helm.dependencies) if config and _pin(config) == pin)
+        key = "helm.chart" if config is helm.chart else f"helm.dependencies[name={pin.name}]"
+        source = ChartSource(pin, key, config.username, config.password_ref, workspace.config.path(config.ca_file))
+        return ChartStore(workspace.state_folder / "charts", workspace.references).archive(source)
+
+    chart, dependencies = _pin(helm.chart) if helm.chart else None, tuple(map(_pin, helm.dependencies))
+    settings = HelmSettings(
+        helm.release or app.name, app.namespace, tuple(helm.values_files), helm.values, chart, dependencies
+    )
     access = partial(helm_environment, cluster.transport) if cluster and helm.lookup and not choice.is_preview else None
-    return Recipe(deployment.config.path, settings, capabilities, access)
+    return Recipe(deployment.config.path, settings, capabilities, archive, access)
+
+
+def _pin(config: ChartConfig) -> PinnedChart:
+    return PinnedChart(config.repo, config.name, config.version, config.digest)
 
 
 def _working_copy(settings: RepositorySettings) -> WorkTree:

@@ -19,6 +19,7 @@ _TYPED_TAGS: dict[str, type | tuple[type, ...]] = {
 }  # fmt: skip
 _JSON_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|.)|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\t]")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(?:\s+(?=:))?|\t')
+_TOO_DEEP = f"is nested more than {limits.NESTING} levels deep, which is the limit"
 _SPACE = re.compile(r"\s*")
 
 Lines = dict[tuple[str | int, ...], int]
@@ -70,6 +71,8 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> _FaultError:
     lines = text.split("\n")
     number = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     message = f"is not valid YAML: {error.problem}"
+    if "nesting depth" in message:
+        return _FaultError(number + 1, _TOO_DEEP)
     if error.context_mark and error.context_mark.line != number:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
     if re.match(r" *\t", lines[number]):
@@ -169,9 +172,7 @@ class _Builder:
 
     def _descend(self, event: Any, depth: int) -> None:
         if depth > limits.NESTING:
-            raise _FaultError(
-                self._line(event), f"is nested more than {limits.NESTING} levels deep, which is the limit"
-            )
+            raise _FaultError(self._line(event), _TOO_DEEP)
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any, depth: int) -> Any:

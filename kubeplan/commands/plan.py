@@ -31,6 +31,9 @@ def plan(
     output: Output = None,
     ref: Ref = None,
     worktree: Worktree = False,
+    preview: Annotated[
+        str | None, typer.Option(metavar="REF", help="Show what any ref, such as a pull request's, would change.")
+    ] = None,
     destroy: Annotated[bool, typer.Option("--destroy", help="Delete everything that the app owns.")] = False,
     forget: Annotated[
         list[str] | None,
@@ -55,18 +58,19 @@ def plan(
     \b
       kubeplan plan shop -o shop.plan.json
       kubeplan plan --worktree              preview uncommitted edits; cannot be applied
+      kubeplan plan --preview refs/pull/7/head
       kubeplan plan --destroy -o gone.json
     """
     from kubeplan.planning import plan_app
     from kubeplan.sources import Choice
     from planner.plan.draft import Options
 
-    if sum(map(bool, (ref, worktree, destroy))) > 1:
-        raise typer.BadParameter("--ref, --worktree and --destroy exclude one another")
+    if sum(map(bool, (ref, worktree, preview, destroy))) > 1:
+        raise typer.BadParameter("--ref, --worktree, --preview and --destroy exclude one another")
     options = Options(tuple(forget or ()), tuple(regenerate or ()), allow_data_loss, take_over, refresh)
     with working(context) as workspace:
         made = plan_app(
-            workspace, workspace.config.one(app, environment), Choice(ref, worktree), options, destroy=destroy
+            workspace, workspace.config.one(app, environment), Choice(ref, worktree, preview), options, destroy=destroy
         )
     present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kubeplan.config.schema import AppConfig, ConfigFile, field_path
+from kubeplan.config.schema import AppConfig, ConfigFile
 from kubeplan.config.validation import problem_at, validate
+from kubeplan.config.values import field_path
 from planner.model.app import App, IgnoreRule, ManagerRules, Scope
 from planner.model.errors import InvalidInputError, KubeplanError, Problem, did_you_mean
+from planner.model.objects import dig
 from providers.documents import Document, read_one_map
 from providers.files import read_limited
 
@@ -29,6 +31,7 @@ class Config:
         self.file = file
         self.folder = file.absolute().parent
         document = read_one_map(read_limited(file), str(file))
+        _inherit(document.value)
         self.settings = validate(ConfigFile, document, str(file))
         self.deployments: list[Deployment] = []
         if problems := list(dict.fromkeys(self._read_apps(document))):
@@ -37,12 +40,8 @@ class Config:
     def _read_apps(self, document: Document) -> Iterator[Problem]:
         repositories = self.settings.repositories
         for name, app in self.settings.apps.items():
-            written = dict(document.value["apps"][name] or {})
-            overrides = written.pop("environments", None) or {}
-            for environment in (*app.environments,) or (None,):
-                config = (
-                    AppConfig.model_validate(_merged(written, overrides[environment] or {})) if environment else app
-                )
+            variants: dict[str | None, AppConfig] = {**app.environments} if app.environments else {None: app}
+            for environment, config in variants.items():
                 repository = config.repository or (next(iter(repositories)) if len(repositories) == 1 else "")
                 if repository not in repositories:
                     fault = (
@@ -52,6 +51,9 @@ class Config:
                     )
                     yield problem_at(document, str(self.file), ("apps", name, "repository"), fault)
                 self.deployments.append(Deployment(_app(name, environment, config), config, repository))
+
+    def path(self, name: str | None) -> Path | None:
+        return self.folder / Path(name).expanduser() if name else None
 
     def select(self, names: Sequence[str], environment: str | None) -> list[Deployment]:
         """With no name, every app; with no environment, all of each app's."""
@@ -99,6 +101,15 @@ def find_config(explicit: Path | None) -> Path:
     raise KubeplanError(
         "found no kubeplan.yaml here or in a parent folder", hint="Write one with `kubeplan init`, or name it with -c."
     )
+
+
+def _inherit(settings: Any) -> None:
+    """Gives each environment its app's settings, so that it is checked whole."""
+    apps = settings.get("apps")
+    for app in apps.values() if isinstance(apps, dict) else ():
+        if isinstance(environments := dig(app, "environments"), dict):
+            shared = {name: value for name, value in app.items() if name != "environments"}
+            app["environments"] = {name: _merged(shared, own or {}) for name, own in environments.items()}
 
 
 def _merged(base: Any, override: Any) -> Any:

@@ -1,74 +1,32 @@
 """The keys of kubeplan.yaml."""
 
-import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from kubeplan.durations import parse_duration
-from planner.model.paths import Path, parse_path
-from providers.secrets.references import REFERENCE
-
-_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
-_KEYS_WITH_DOTS = re.compile(r"((?:.*\.)?(?:annotations|labels|matchLabels)|data|stringData|binaryData)\.([^\[\]]+)")
-
-
-def _name(text: str) -> str:
-    if not _LABEL.fullmatch(text):
-        raise ValueError("must be at most 63 lowercase letters, digits and hyphens, with no hyphen at either end")
-    return text
-
-
-def _reference(text: str) -> str:
-    if not REFERENCE.fullmatch(text):
-        raise ValueError("must be a reference, not the value itself: `env:NAME`, `file:PATH` or `vault:PATH#KEY`")
-    return text
+from kubeplan.config.values import (
+    Duration,
+    Name,
+    Reference,
+    Section,
+    chart_url,
+    chart_word,
+    checked_path,
+    git_url,
+    sha256,
+)
 
 
-def field_path(text: str) -> Path:
-    """Besides the plan's own spelling, accepts a JSON pointer, and an annotation or data key with bare dots."""
-    if text.startswith("/"):
-        parts = (part.replace("~1", "/").replace("~0", "~") for part in text[1:].split("/"))
-        return tuple(int(part) if part.isdecimal() else part for part in parts)
-    match = _KEYS_WITH_DOTS.fullmatch(text)
-    path = (*parse_path(match[1]), match[2].strip("\"'")) if match and match[2] != "*" else parse_path(text)
-    if path in (
-        (),
-        ("apiVersion",),
-        ("kind",),
-        ("metadata",),
-        ("metadata", "name"),
-        ("metadata", "namespace"),
-    ) or not isinstance(path[0], str):
-        raise ValueError("names the object itself, which cannot be ignored")
-    return ("data", *path[1:]) if path[0] == "stringData" else path
-
-
-def _checked_path(text: str) -> str:
-    field_path(text)
-    return text
-
-
-Name = Annotated[str, AfterValidator(_name)]
-Reference = Annotated[str, AfterValidator(_reference)]
-Duration = Annotated[timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": ["string", "integer"]})]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_absent(cls, data: Any) -> Any:
-        """`key:` with nothing after it, as when its lines are commented out."""
-        if isinstance(data, dict):
-            return {name: value for name, value in data.items() if value is not None or name not in cls.model_fields}
-        return {} if data is None else data
+class SignersConfig(Section):
+    ssh_allowed_signers: str | None = Field(default=None, description="An OpenSSH allowed signers file.")
+    openpgp_keyring: str | None = Field(default=None, description="Public keys, as `gpg --export` writes them.")
 
 
 class RepositoryConfig(Section):
-    url: str = Field(min_length=1, description="A local path.")
+    url: Annotated[str, AfterValidator(git_url)] = Field(
+        description="https, ssh, `user@host:path`, git, file, or a local path."
+    )
     ref: str | None = Field(
         default=None, description="The default ref, which is always allowed. Default: the repository's HEAD."
     )
@@ -79,9 +37,42 @@ class RepositoryConfig(Section):
     max_age: Duration = Field(default=timedelta(), description="Refuses older commits. 0 sets no limit.")
     ref_ttl: Duration = Field(default=timedelta(), description="How long a ref resolves with no fetch.")
     cache_dir: str | None = Field(default=None, description="Where the bare copy lives. Default: in the state folder.")
+    username: str | None = Field(default=None, description="For HTTPS, or for SSH where the URL names none.")
+    password_ref: Reference | None = Field(default=None, description="The password or token for HTTPS.")
+    ssh_key_ref: Reference | None = Field(
+        default=None, description="A private key. Needs `known_hosts`. Default: the SSH agent."
+    )
+    known_hosts: str | None = Field(default=None, description="The server's host keys. Default: the user's own file.")
+    ca_file: str | None = Field(
+        default=None, description="The authority of the server's certificate. Default: the system's."
+    )
+    require_signed: bool = Field(default=False, description="Refuses a commit that none of `signers` has signed.")
+    signers: SignersConfig = Field(default_factory=SignersConfig)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.ssh_key_ref and not self.known_hosts:
+            raise ValueError("has `ssh_key_ref`, so it needs `known_hosts` too")
+        if self.require_signed and not (self.signers.ssh_allowed_signers or self.signers.openpgp_keyring):
+            raise ValueError("has `require_signed`, so it needs a file under `signers`")
+        return self
+
+
+class ChartConfig(Section):
+    repo: Annotated[str, AfterValidator(chart_url)] = Field(description="An `https://` or `oci://` repository.")
+    name: Annotated[str, AfterValidator(chart_word)] = Field(description="The chart's name.")
+    version: Annotated[str, AfterValidator(chart_word)] = Field(description="One exact version.")
+    digest: Annotated[str, AfterValidator(sha256)] = Field(
+        default="", description="The sha256 of the archive or its OCI manifest. Without it, plan refuses and prints it."
+    )
+    username: str | None = Field(default=None, description="For a private repository.")
+    password_ref: Reference | None = Field(default=None, description="For a private repository.")
+    ca_file: str | None = Field(default=None, description="The authority of its certificate. Default: the system's.")
 
 
 class HelmConfig(Section):
+    chart: ChartConfig | None = Field(default=None, description="An upstream chart. `path` then holds its values.")
+    dependencies: list[ChartConfig] = Field(default=[], description="The dependencies that the chart may fetch.")
     release: str | None = Field(
         default=None, description="The release name that the chart sees. Default: the app's name."
     )
@@ -103,7 +94,7 @@ class IgnoreConfig(Section):
     kind: str = Field(default="*", description="A kind, `Kind.group` or a pattern.")
     name: str = Field(default="*", description="A name or a pattern.")
     namespace: str = Field(default="*", description="A namespace or a pattern.")
-    fields: list[Annotated[str, AfterValidator(_checked_path)]] = Field(
+    fields: list[Annotated[str, AfterValidator(checked_path)]] = Field(
         description="Paths as a plan prints them. `*` matches any key or item."
     )
 

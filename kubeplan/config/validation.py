@@ -26,7 +26,16 @@ def validate(model: type[M], document: Document, file: str) -> M:
     try:
         return model.model_validate(document.value)
     except ValidationError as error:
-        problems = [problem_at(document, file, _place(fault), _message(model, fault)) for fault in error.errors()]
+        faults = {_place(fault): _message(model, fault) for fault in error.errors()}
+        # What an environment inherits is told once, where it is written.
+        inherited = {
+            place
+            for place in faults
+            if place[2:3] == ("environments",) and faults.get(place[:2] + place[4:]) == faults[place]
+        }
+        problems = [
+            problem_at(document, file, place, message) for place, message in faults.items() if place not in inherited
+        ]
         raise InvalidInputError(problems) from None
 
 

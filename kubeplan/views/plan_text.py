@@ -56,6 +56,7 @@ def facts_of(plan: Plan) -> list[tuple[str, str]]:
         ("Commit", commit if source.revision else "none: uncommitted files"),
         ("Author", source.author),
         ("Signer", source.signer),
+        *(("Chart", f"{chart.name} {chart.version} from {chart.repo} ({chart.digest})") for chart in source.charts),
         ("Cluster", plan.cluster.server),
         ("Digest", None if plan.preview else plan.digest),
         ("Expires", None if plan.preview or not plan.expires_at else when(plan.expires_at)),

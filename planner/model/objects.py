@@ -70,10 +70,20 @@ class Manifest(msgspec.Struct, frozen=True):
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
+class PinnedChart(msgspec.Struct, frozen=True):
+    """A chart from outside the commit."""
+
+    repo: str
+    name: str
+    version: str
+    digest: str
+
+
 class Rendering(msgspec.Struct, frozen=True):
     manifests: list[Manifest]
     skipped: list[str] = []  # YAML that is not a Kubernetes object
     problems: list[Problem] = []  # files that could not be read; any of these stops the plan
+    charts: list[PinnedChart] = []
 
 
 def group_of(api_version: str) -> str:

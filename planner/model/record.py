@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from planner.model.objects import ObjectKey, content_hash
+from planner.model.objects import ObjectKey, PinnedChart, content_hash
 
 RECORD_FORMAT = "kubeplan.record/v1"
 
@@ -21,6 +21,7 @@ class Source(Struct, frozen=True):
     subject: str | None = None
     author: str | None = None
     signer: str | None = None
+    charts: list[PinnedChart] = []
 
 
 class Summary(Struct, frozen=True):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from planner.diff.projection import content
-from planner.model.objects import LAST_APPLIED_ANNOTATION, SECRET, Doc, dig, is_built_in, key_of
+from planner.model.objects import JOB, LAST_APPLIED_ANNOTATION, SECRET, Doc, dig, is_built_in, key_of
 from planner.model.paths import Path
 
 _NAME = re.compile(r"[^/%\s]+")
@@ -83,14 +83,10 @@ def tidy(doc: Doc) -> Doc:
             body["data"] = {name: base64.b64encode(value).decode() for name, value in data.items()}
     elif key_of(body).group_kind == ("", "ConfigMap") and isinstance(body.get("data"), dict):
         body["data"] = {name: "" if value is None else value for name, value in body["data"].items()}
-    elif (
-        body["kind"] in ("Job", "ReplicationController")
-        and "labels" not in metadata
-        and is_built_in(key_of(body).group)
-    ):
+    elif key_of(body).group_kind in (JOB, ("", "ReplicationController")) and "labels" not in metadata:
         # The server copies these to an object with no labels, and the app's own label would stop it.
-        if isinstance(inherited := dig(body, "spec", "template", "metadata", "labels"), dict):
-            metadata["labels"] = inherited
+        inherited = dig(body, "spec", "template", "metadata", "labels")
+        metadata |= {"labels": inherited} if isinstance(inherited, dict) else {}
     # A custom resource's schema may give null a meaning.
     tidied: Doc = _without_nulls(body) if is_built_in(key_of(body).group) else _without_nulls(body, depth=2)
     return tidied

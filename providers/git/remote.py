@@ -1,18 +1,25 @@
 """Reaches a repository."""
 
+import errno
+import socket
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
-from dulwich.client import GitClient, LocalGitClient
-from dulwich.errors import NotGitRepository
+from dulwich.client import GitClient, LocalGitClient, TCPGitClient
+from dulwich.errors import GitProtocolError, NotGitRepository
 
 from planner.model.errors import KubeplanError
 from providers.git.settings import RepositorySettings
+from providers.network import connection_failure
 from providers.secrets.references import References
+from providers.web import with_retries
 
 T = TypeVar("T")
+
+_SILENT_SECONDS = 120
 
 
 def local_path(settings: RepositorySettings) -> Path | None:
@@ -23,8 +30,57 @@ def local_path(settings: RepositorySettings) -> Path | None:
 
 
 def talk_to(settings: RepositorySettings, references: References, conversation: Callable[[GitClient, str], T]) -> T:
-    path = local_path(settings)
-    try:
-        return conversation(LocalGitClient(), str(path))
-    except NotGitRepository:
-        raise KubeplanError(f"there is no Git repository at {path}", hint=f"Check {settings.key('url')}.") from None
+    """Credentials are resolved anew for each try."""
+
+    def once() -> T:
+        try:
+            with ExitStack() as cleanup:
+                return conversation(*_connect(settings, references, cleanup))
+        except NotGitRepository:
+            where = local_path(settings) or settings.url
+            raise KubeplanError(
+                f"there is no Git repository at {where}", hint=f"Check {settings.key('url')}."
+            ) from None
+        except (GitProtocolError, ConnectionError, TimeoutError, EOFError, socket.gaierror) as error:
+            raise _failure(settings, error) from None
+        except OSError as error:
+            if error.errno in (errno.EHOSTUNREACH, errno.ENETUNREACH):
+                raise _failure(settings, error) from None
+            raise
+
+    return with_retries(once)
+
+
+def _failure(settings: RepositorySettings, error: Exception) -> KubeplanError:
+    """A server that says why it hung up has been reached, and will say the same next time."""
+    said = [line.decode(errors="replace") for line in getattr(error, "stderr_lines", None) or ()]
+    if said or (type(error) is GitProtocolError and error.__cause__ is None):
+        return KubeplanError(
+            f"the Git server at {settings.url} refused",
+            details=said or [str(error)],
+            hint=f"Check {settings.key('url')} and its credentials.",
+        )
+    return connection_failure(
+        error, f"the Git server at {settings.url}", f"Name its authority in {settings.key('ca_file')}."
+    )
+
+
+def _connect(settings: RepositorySettings, references: References, cleanup: ExitStack) -> tuple[GitClient, str]:
+    if path := local_path(settings):
+        return LocalGitClient(), str(path)
+    parts = urlsplit(settings.url) if "://" in settings.url else None
+    if parts and parts.scheme in ("http", "https"):
+        from providers.git.over_https import https_client
+
+        return https_client(settings, references)
+    if parts and parts.scheme == "git":
+        return TCPGitClient(parts.hostname or "", parts.port, timeout=_SILENT_SECONDS), unquote(parts.path)
+    from providers.git.over_ssh import ssh_client
+
+    if parts:
+        return ssh_client(settings, references, parts.hostname or "", parts.port, parts.username, cleanup), unquote(
+            parts.path
+        )
+    login, _, remote_path = settings.url.partition(":")
+    user, _, host = login.rpartition("@")
+    return ssh_client(settings, references, host, None, user, cleanup), remote_path

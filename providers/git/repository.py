@@ -16,6 +16,7 @@ from providers.git.ancestry import ancestors
 from providers.git.mirror import DamagedCacheError, Listing, Mirror
 from providers.git.remote import local_path, talk_to
 from providers.git.settings import RepositorySettings
+from providers.git.signing import signer_of
 from providers.git.trees import CommitTree
 from providers.secrets.references import References
 
@@ -64,7 +65,20 @@ class Repository:
                 ref = self._allowed_ref(listing, requested)
                 commit = self._tip(listing, ref)
         self._check_age(commit)
-        return self._revision(ref, commit)
+        return self._revision(ref, commit, signer_of(commit, self.settings) if self.settings.require_signed else None)
+
+    def preview(self, requested: str) -> Revision:
+        """Any ref that the server has, or any commit on one. No rule applies, so the result must not be trusted."""
+        with self._mirror.lock:
+            listing = self._fetch(also=requested)
+            if _candidates(listing.refs, requested) or not _SHA.fullmatch(requested):
+                ref = self._full_name(listing, requested)
+                return self._revision(ref, self._tip(listing, ref))
+            if not self._commits_starting(requested.lower()):
+                self._mirror.fetch(self._talk, set, ["HEAD", "refs/"])
+            for commit in self._commits_starting(requested.lower()):
+                return self._revision(None, commit)
+        raise RefusedError(f"the repository `{self.settings.name}` has no commit {requested}")
 
     def _recent_listing(self, requested: str | None) -> Listing | None:
         listing = self._mirror.listing()
@@ -148,18 +162,22 @@ class Repository:
 
     def _find(self, listing: Listing, sha: str) -> Commit | None:
         """Among the ancestors of the allowed refs as they are today."""
-        matches = {
-            commit.id.decode(): commit
-            for found in self._mirror.starting_with(sha)
-            if (commit := self._mirror.commit(found))
-        }
-        if len(matches) > 1:
-            raise KubeplanError(f"{sha} is the start of several commits", details=list(matches))
-        for full, commit in matches.items():
-            tips = {listing.refs[name] for name in self._allowed(listing.refs)}
-            if any(ancestor.id.decode() == full for ancestor in ancestors(self._mirror, tips)):
+        tips = {listing.refs[name] for name in self._allowed(listing.refs)}
+        for commit in self._commits_starting(sha):
+            if any(ancestor.id == commit.id for ancestor in ancestors(self._mirror, tips)):
                 return commit
         return None
+
+    def _commits_starting(self, sha: str) -> list[Commit]:
+        """One or none."""
+        found = {
+            commit.id.decode(): commit
+            for name in self._mirror.starting_with(sha)
+            if (commit := self._mirror.commit(name))
+        }
+        if len(found) > 1:
+            raise KubeplanError(f"{sha} is the start of several commits", details=list(found))
+        return list(found.values())
 
     def _check_age(self, commit: Commit) -> None:
         limit = self.settings.max_age

@@ -7,14 +7,16 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from planner.model import limits
 from planner.model.catalog import defined_by
 from planner.model.errors import InvalidInputError
-from planner.model.objects import CRD, Doc, Manifest, Rendering
+from planner.model.objects import CRD, Doc, Manifest, PinnedChart, Rendering
 from providers.documents import read_documents, read_one_map
+from providers.render.dependencies import export_chart
 from providers.render.generated import mark_generated
 from providers.render.plain import collect
 from providers.render.programs import OFFLINE, ProgramFailedError, run_program
@@ -32,6 +34,8 @@ class HelmSettings:
     namespace: str
     values_files: tuple[str, ...] = ()
     values: Doc = field(default_factory=dict)
+    chart: PinnedChart | None = None
+    dependencies: tuple[PinnedChart, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,13 @@ ClusterAccess = Callable[[Path], Mapping[str, str]]
 
 class Chart:
     def __init__(
-        self, reader: Reader, path: str, settings: HelmSettings, workspace: Path, access: ClusterAccess | None
+        self,
+        reader: Reader,
+        path: str,
+        settings: HelmSettings,
+        workspace: Path,
+        access: ClusterAccess | None,
+        archive: Callable[[PinnedChart], bytes],
     ) -> None:
         self._path = path
         self._settings = settings
@@ -59,12 +69,22 @@ class Chart:
         if access and not run_program("helm", ["version", "--short"], workspace).startswith(b"v3."):
             # Helm 4 cannot look things up without also judging the result, which is the plan's job.
             self._lookup_flags += ["--take-ownership", "--disable-openapi-validation"]
-        self._values_files = [within(path, file) for file in settings.values_files]
+        is_file = reader.tree.kind(path) == "file"
+        self._values_files = [
+            within(posixpath.dirname(path) if is_file else path, file) for file in settings.values_files
+        ]
+        if settings.chart:
+            self._location, self._charts = workspace / "chart.tgz", [settings.chart]
+            self._location.write_bytes(archive(settings.chart))
+            self._path = f"{settings.chart.name}-{settings.chart.version}"
+            own = path if is_file else posixpath.join(path, "values.yaml")
+            self._values_files[:0] = [own] if reader.tree.kind(own) else []
+        else:
+            self._location = workspace / "chart"
+            self._charts = export_chart(reader, path, self._location, settings.dependencies, archive)
         for file in self._values_files:
             read_one_map(reader.read(file), file)  # for errors that name a line, and for the limits
-        for exported in (path, *self._values_files):
-            reader.export(exported, workspace / "source")
-        self._folder = workspace / "source" / path
+            reader.export(file, workspace / "source")
 
     def render(self, capabilities: Capabilities) -> Rendering:
         """Renders twice, since a field that differs between two renders is generated."""
@@ -82,7 +102,7 @@ class Chart:
             first, second = self._twice(
                 replace(capabilities, api_versions=tuple(sorted({*capabilities.api_versions, *own})))
             )
-        return Rendering(mark_generated(first.manifests, second.manifests), first.skipped)
+        return Rendering(mark_generated(first.manifests, second.manifests), first.skipped, charts=self._charts)
 
     def _twice(self, capabilities: Capabilities) -> tuple[Rendering, Rendering]:
         if self._uses(_USES_CLOCK):  # two renders within one second would agree on the time
@@ -94,7 +114,7 @@ class Chart:
         return first, second
 
     def _uses(self, function: re.Pattern[bytes]) -> bool:
-        return any(function.search(text) for text in _template_texts(self._folder))
+        return any(function.search(text) for text in _template_texts(self._location))
 
     def _template(self, capabilities: Capabilities) -> Rendering:
         settings = self._settings
@@ -111,14 +131,14 @@ class Chart:
             ).encode()  # as YAML, `y` and `1e3` would change type
             output = run_program(
                 "helm",
-                [*arguments, "--", settings.release, f"./source/{self._path}"],
+                [*arguments, "--", settings.release, f"./{self._location.name}"],
                 self._workspace,
                 environment=self._environment,
                 stdin=values,
             )
         except ProgramFailedError as error:
             if self._lookup_flags and _UNKNOWN_KIND in error.details:
-                error.hint = "Helm 4 cannot use `lookup` while a kind in the chart is unknown to the cluster. Add the definition in a commit of its own."
+                error.hint = "With `lookup`, Helm 4 needs each kind to exist. Add the definition in a commit before."
             elif not self._lookup_flags and self._uses(_USES_LOOKUP):
                 error.hint = (
                     "The chart calls `lookup`. If it needs to read the cluster, set `helm.lookup: true` for this app."
@@ -145,16 +165,16 @@ class Chart:
 
     def _line_of(self, template: str, body: Doc) -> int:
         """Where the template names the object's kind; the nearest that a rendered object has to a line."""
-        file = self._folder / template
+        file = self._location / template
         text = file.read_bytes() if file.is_file() else b""
         match = re.search(rb"^kind: *[\"']?" + re.escape(str(body.get("kind")).encode()) + rb"\b", text, re.MULTILINE)
         return text.count(b"\n", 0, match.start()) + 1 if match else 1
 
 
-def _template_texts(folder: Path) -> Iterator[bytes]:
-    for file in folder.rglob("*"):
+def _template_texts(chart: Path) -> Iterator[bytes]:
+    for file in (chart, *chart.rglob("*")):
         if file.is_file():
-            with gzip.open(file) if file.suffix == ".tgz" else file.open("rb") as stream:
+            with suppress(OSError, EOFError), gzip.open(file) if file.suffix == ".tgz" else file.open("rb") as stream:
                 yield stream.read(limits.FILE_BYTES)
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 import msgspec
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
-from planner.model.objects import Rendering, content_hash
+from planner.model.objects import PinnedChart, Rendering, content_hash
 from providers.files import private_folder, write_whole
 from providers.render.helm import Capabilities, Chart, ClusterAccess, HelmSettings
 from providers.render.kustomize import kustomization_in, render_kustomization
@@ -33,6 +33,7 @@ class Recipe:
     path: str
     helm: HelmSettings
     capabilities: Callable[[], Capabilities]
+    archive: Callable[[PinnedChart], bytes]
     access: ClusterAccess | None = None  # only for a chart that may look things up
 
 
@@ -76,6 +77,7 @@ def renderer_for(tree: Tree, path: str) -> Renderer:
 def render_source(tree: Tree, recipe: Recipe, cache: RenderCache | None, *, fresh: bool = False) -> Rendering:
     path = within("", recipe.path)
     renderer = renderer_for(tree, path)
+    renderer = "helm" if recipe.helm.chart else renderer
     if renderer != "helm" and (recipe.helm.values or recipe.helm.values_files):
         raise KubeplanError(f"the app has Helm values, but {path or 'its path'} holds no Chart.yaml")
     capabilities = recipe.capabilities() if renderer == "helm" else None
@@ -92,7 +94,7 @@ def render_source(tree: Tree, recipe: Recipe, cache: RenderCache | None, *, fres
                 return cached
         reader = Reader(tree)
         if capabilities:
-            rendering = Chart(reader, path, recipe.helm, workspace, recipe.access).render(capabilities)
+            rendering = Chart(reader, path, recipe.helm, workspace, recipe.access, recipe.archive).render(capabilities)
         else:
             rendering = (
                 render_plain(reader, path) if renderer == "plain" else render_kustomization(reader, path, workspace)

@@ -7,7 +7,7 @@ from pathlib import Path
 from planner.model.errors import KubeplanError
 from providers.files import read_limited
 
-REFERENCE = re.compile(r"(env):(\w+)|(file):(.+)")
+REFERENCE = re.compile(r"env:\w+|file:.+|vault:[^#]+#.+")
 
 
 class References:
@@ -23,6 +23,11 @@ class References:
                     f"the environment variable {name} is not set", hint=f"The config names it as `{reference}`."
                 )
             return os.environ[name]
+        if scheme == "vault":
+            from providers.secrets.vault import Vault
+
+            path, _, key = name.partition("#")
+            return Vault().read(path.strip("/"), key)
         try:
             return read_limited(self._base / Path(name).expanduser()).decode("utf-8-sig")
         except UnicodeDecodeError:

@@ -121,7 +121,8 @@ def plugin(project, source):
 
 
 def answer(status):
-    return f"print(json.dumps({{'apiVersion': 'client.authentication.k8s.io/v1', 'kind': 'ExecCredential', 'status': {status}}}))"
+    envelope = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
+    return f"print(json.dumps({envelope} | {{'status': {status}}}))"
 
 
 def test_a_failing_exec_plugin_gives_its_own_error(project):

@@ -80,7 +80,8 @@ def test_real_stacks_go_from_an_empty_cluster_in_one_plan_and_one_apply(installe
 
         project.declare(config_map())
         elsewhere = {"KUBECONFIG": sandbox["kubeconfig"]}
-        assert "for another cluster" in project.apply(first := project.plan(), code=3, environment=elsewhere).err
+        first = project.plan()
+        assert "for another cluster" in project.apply(first, code=3, environment=elsewhere).err
         project.apply(first)
         assert "for another cluster" in project.apply(project.plan(), code=3, environment=elsewhere).err
     finally:

@@ -12,10 +12,16 @@ def written(proxy):
 def test_phases_then_waves_then_kinds_and_deletes_last_in_reverse(project, proxy):
     project.sync(config_map("old-early", wave(-1)), config_map("old-late", wave(1)))
     project.declare(
-        job("after", hook("PostSync")), config_map("late", wave(2)), job("during", hook("Sync") | wave(1)), deployment("web"),
-        config_map("plain"), config_map("early", wave(-5)), job("before", hook("PreSync")), job("never", hook("Skip")),
+        job("after", hook("PostSync")),
+        config_map("late", wave(2)),
+        job("during", hook("Sync") | wave(1)),
+        deployment("web"),
+        config_map("plain"),
+        config_map("early", wave(-5)),
+        job("before", hook("PreSync")),
+        job("never", hook("Skip")),
         job("on-failure", hook("SyncFail")),
-    )  # fmt: skip
+    )
     plan = project.plan()
     proxy.seen.clear()
 
@@ -209,11 +215,15 @@ def test_a_custom_resource_is_awaited_by_its_conditions(project):
 
 def test_a_strict_webhook_is_registered_after_its_backend_and_what_it_would_block(project):
     webhook = {
-        "name": "guard.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "name": "guard.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
         "clientConfig": {"service": {"namespace": project.namespace, "name": "web"}},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": project.namespace}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods", "services"]}],
-    }  # fmt: skip
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods", "services"]}
+        ],
+    }
     guard = {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",

@@ -244,7 +244,7 @@ def test_an_empty_plan_advances_the_release_and_writes_no_object(project, proxy)
     project.apply(project.plan())
 
     assert not proxy.writes()
-    assert [(row["serial"], row["revision"]) for row in project.history()][0] == (2, revision)
+    assert project.history()[0].items() >= {"serial": 2, "revision": revision}.items()
 
 
 def test_a_plan_of_unchanged_objects_lists_each_kind_and_asks_about_none(project, proxy):

@@ -19,7 +19,7 @@ from tests.support.proxy import FaultProxy
 
 PLURALS = {"ConfigMap": "configmaps", "Secret": "secrets", "Deployment": "deployments"}
 NAMES = st.tuples(st.sampled_from(sorted(PLURALS)), st.sampled_from("ab"))
-SETTINGS = st.dictionaries(st.sampled_from("XYZ"), st.sampled_from("12"), min_size=1)
+SETTINGS = st.dictionaries(st.sampled_from("ABC"), st.sampled_from("12"), min_size=1)
 
 
 def manifest(kind, name, values):
@@ -65,7 +65,7 @@ def test_applies_write_exactly_their_plan_and_leave_nothing_to_do(tmp_path, prog
         def change_by_hand(self, name, values):
             what = f"{PLURALS[name[0]]}/{name[1]}"
             if self.project.get(what) is None:
-                lookalike = manifest(*name, values or {"X": "1"})
+                lookalike = manifest(*name, values or {"A": "1"})
                 lookalike["metadata"]["labels"] = self.project.get("configmaps/anchor")["metadata"]["labels"]
                 self.foreign[name] = self.project.post(PLURALS[name[0]], lookalike)["metadata"]["uid"]
             elif values:

@@ -24,9 +24,13 @@ def eventful_plan(project):
     project.apply(project.plan())
     project.patch("secrets/credentials", {"stringData": {"extra": "1"}})
     project.declare(
-        config_map("updated", colour="red"), secret(a="2"), config_map("replaced", wave(1), colour="red") | FROZEN, config_map("created"),
-        job("before", hook("PreSync"), spec={"ttlSecondsAfterFinished": 0}), config_map("after", hook("PostSync", "HookSucceeded")),
-    )  # fmt: skip
+        config_map("updated", colour="red"),
+        secret(a="2"),
+        config_map("replaced", wave(1), colour="red") | FROZEN,
+        config_map("created"),
+        job("before", hook("PreSync"), spec={"ttlSecondsAfterFinished": 0}),
+        config_map("after", hook("PostSync", "HookSucceeded")),
+    )
     return project.plan()
 
 
@@ -160,8 +164,11 @@ def test_a_new_plan_after_a_kill_marks_what_was_left_and_owns_what_was_made(proj
     plan = project.plan(**project.elsewhere())
 
     assert {change["name"]: (change["action"], change["cause"]) for change in plan.changes} == {
-        "late": ("update", "git"), "new": ("create", "leftover"), "gone": ("delete", "leftover"), "made": ("delete", "git"),
-    }  # fmt: skip
+        "late": ("update", "git"),
+        "new": ("create", "leftover"),
+        "gone": ("delete", "leftover"),
+        "made": ("delete", "git"),
+    }
     assert plan.causes == {"data.colour": ("leftover", None), "data.size": ("git", None)}
     project.apply(plan)
     project.apply(abandoned, code=3)

@@ -35,9 +35,14 @@ def eventful(project):
     project.kubectl("apply", "-f", "-", stdin=as_yaml(config_map("adopted")))
     project.write({"app/notes.yaml": "owner: shop\n"})
     project.declare(
-        deployment(image="web:2", env=env(MODE="fast")), config_map(script=SCRIPT.replace("step 10", "step ten")),
-        secret(password="two"), job(annotations=wave(1), image="web:2"), service(), config_map("adopted"), job("check", hook("PostSync")),
-    )  # fmt: skip
+        deployment(image="web:2", env=env(MODE="fast")),
+        config_map(script=SCRIPT.replace("step 10", "step ten")),
+        secret(password="two"),
+        job(annotations=wave(1), image="web:2"),
+        service(),
+        config_map("adopted"),
+        job("check", hook("PostSync")),
+    )
     return project.plan()
 
 

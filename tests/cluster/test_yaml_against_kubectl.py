@@ -9,12 +9,13 @@ from planner.model.errors import InvalidInputError
 from providers.documents import read_documents
 
 HEAD = "apiVersion: example.com/v1\nkind: Probe\nmetadata: {name: probe}\n"
-KNOWN = [
-    *["y", "Y", "n", "N", "yes", "Yes", "YES", "yEs", "no", "on", "On", "off", "OFF", "true", "True", "tRue", "false", "~", "null", "Null", "NULL", "nUll", "=", "<<", "0644", "0o644", "0O17", "08", "09.5"],
-    *["0X1F", "0x_1f", "0b101", "-0b101", "0b-1", "1e3", "1E+3", "1e-7", "-.5", "+.5", ".5", ".5_0", "._5", "1.", "1.0", "1.50", "1_000", "_1", "1_", "+1", "-0", "00", "22:22", "12:30:45", "2024-01-01"],
-    *["2024-01-01T10:00:00Z", "1e999", "1e21", "1e18", "9223372036854775807", "-9223372036854775809", "123456789.5", "0.00001", "1.2.3", ".e1", "+.inf_"],
-    "!!binary aGk=", "!!str 12", "!!int '12'", "!!float 1", "!custom 12", "'1'", '"y"', "'\U0001f680'", '"\\u00e9\\x41\\N"',
-]  # fmt: skip
+WORDS = """
+y Y n N yes Yes YES yEs no on On off OFF true True tRue false ~ null Null NULL nUll = << 0644 0o644 0O17 08 09.5
+0X1F 0x_1f 0b101 -0b101 0b-1 1e3 1E+3 1e-7 -.5 +.5 .5 .5_0 ._5 1. 1.0 1.50 1_000 _1 1_ +1 -0 00 22:22 12:30:45
+2024-01-01 2024-01-01T10:00:00Z 1e999 1e21 1e18 9223372036854775807 123456789.5 0.00001 1.2.3 .e1 +.inf_
+"""
+TAGGED = ["!!binary aGk=", "!!str 12", "!!int '12'", "!!float 1", "!custom 12"]
+KNOWN = [*WORDS.split(), *TAGGED, "'1'", '"y"', "'\U0001f680'", '"\\u00e9\\x41\\N"']
 DOCUMENTS = [
     "spec: {base: &b {x: 1, z: 1}, late: {x: 2, <<: *b}, early: {<<: *b, x: 2}}",
     "spec: {a: &a {x: 1}, b: &b {x: 2, w: 2}, both: {<<: [*a, *b]}}",

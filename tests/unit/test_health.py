@@ -10,7 +10,10 @@ CHOSEN = {"knative-service.yaml": "healthy"}
 def test_built_in_rules_agree_with_argo_cd(corpus):
     rows = [line.split("\t") for line in (corpus / "health" / "expected.tsv").read_text().splitlines()]
 
-    found = {name: health_of(yaml.safe_load((corpus / "health" / name).read_text())) for name, _ in rows}
+    found = {
+        name: health_of({"metadata": {"name": name}} | yaml.safe_load((corpus / "health" / name).read_text()))
+        for name, _ in rows
+    }
 
     assert {name: health.state if health else "none" for name, health in found.items()} == {
         name: state.lower() for name, state in rows

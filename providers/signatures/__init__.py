@@ -1,0 +1,1 @@
+"""SSH and OpenPGP signatures, verified in this process."""
