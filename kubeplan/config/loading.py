@@ -40,8 +40,8 @@ class Config:
     def _read_apps(self, document: Document) -> Iterator[Problem]:
         repositories = self.settings.repositories
         for name, app in self.settings.apps.items():
-            variants: dict[str | None, AppConfig] = {**app.environments} if app.environments else {None: app}
-            for environment, config in variants.items():
+            variants: list[tuple[str | None, AppConfig]] = [*app.environments.items()] or [(None, app)]
+            for environment, config in variants:
                 repository = config.repository or (next(iter(repositories)) if len(repositories) == 1 else "")
                 if repository not in repositories:
                     fault = (

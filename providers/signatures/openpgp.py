@@ -1,7 +1,6 @@
 """OpenPGP signatures. Sequoia judges a key as it was when it signed, so what it is today is checked here."""
 
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from pysequoia import Cert, Sig, verify
@@ -45,8 +44,8 @@ def verify_openpgp(signature: bytes, message: bytes, keyring: list[Cert]) -> str
         raise BadSignatureError("does not match what was signed, or its key was expired or revoked") from None
 
 
-def _packets(cert: Cert) -> Iterator[Packet]:
-    return iter(PacketPile.from_bytes(bytes(cert)))
+def _packets(cert: Cert) -> list[Packet]:
+    return list(PacketPile.from_bytes(bytes(cert)))
 
 
 def _objection(cert: Cert, signing_key: str) -> str | None:
