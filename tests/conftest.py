@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from planner.model.run import Run
 from providers.sandbox import lifecycle
 from providers.sandbox.programs import CONTROL_PLANE, fetched
+from tests.support import daemons
 from tests.support.cluster import Cluster
 from tests.support.project import Project
 from tests.support.proxy import FaultProxy
@@ -74,4 +75,10 @@ def proxy(project):
     """Puts a recording proxy between the project and the cluster."""
     with FaultProxy(project.cluster) as running:
         project.use_kubeconfig(cluster={"server": running.url})
+        yield running
+
+
+@pytest.fixture(scope="session")
+def vault(tmp_path_factory):
+    with daemons.vault(tmp_path_factory.mktemp("vault")) as running:
         yield running

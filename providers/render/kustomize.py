@@ -17,7 +17,8 @@ from providers.render.programs import run_program
 from providers.render.tree import Reader, Tree, within
 
 _ORIGIN = "config.kubernetes.io/origin"
-_NAMES_SOURCES = ("resources", "bases", "components", "generators", "transformers", "validators")
+_NAMES_PLUGINS = ("generators", "transformers", "validators")
+_NAMES_SOURCES = ("resources", "bases", "components", *_NAMES_PLUGINS)
 _NAMES_FILES = (
     "crds",
     "configurations",
@@ -84,16 +85,37 @@ def _export(reader: Reader, folder: str, destination: Path, seen: set[str]) -> N
             f"{file} uses `helmCharts`, which runs a program and fetches charts",
             hint="Make the chart an app of its own.",
         )
-    for name in referenced_paths(settings):
-        if _REMOTE.match(name) and reader.tree.kind(within(folder, name)) is None:
+    _export_named(reader, file, referenced_paths(settings), destination, seen)
+    for plugin in (
+        entry for section in _NAMES_PLUGINS for entry in _listed(settings.get(section)) if isinstance(entry, str)
+    ):
+        # A built-in plugin's config, inline or in a file, names files as a kustomization does.
+        path = file if "\n" in plugin else within(folder, plugin)
+        if reader.tree.kind(path) == "file":
+            configs = [
+                document.value
+                for document in read_documents(plugin.encode() if "\n" in plugin else reader.tree.read(path), path)
+            ]
+            named = {"patches": configs, "configMapGenerator": configs}
+            extra = [
+                entry
+                for config in configs
+                for name in ("paths", "replacements", "targetFilePath")
+                for entry in _listed(dig(config, name))
+            ]
+            _export_named(reader, file, referenced_paths(named | {"crds": extra}), destination, seen)
+
+
+def _export_named(reader: Reader, file: str, names: Iterator[str], destination: Path, seen: set[str]) -> None:
+    for name in names:
+        path = within(posixpath.dirname(file), name)
+        kind = reader.tree.kind(path)
+        if _REMOTE.match(name) and (kind is None or "://" in name):
             raise RefusedError(f"{file} names {name}, which is outside the commit", hint="Copy it into the repository.")
-        path = within(folder, name)
-        if reader.tree.kind(path) == "folder":
+        if kind == "folder":
             _export(reader, path, destination, seen)
-        elif reader.tree.kind(path) == "file":
+        elif kind == "file":
             reader.export(path, destination)
-            if name in (source for section in _NAMES_SOURCES[3:] for source in _listed(settings.get(section))):
-                reader.export(folder, destination)  # a plugin's config may name any file beside it
 
 
 def referenced_paths(settings: dict[str, Any]) -> Iterator[str]:

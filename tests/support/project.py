@@ -118,6 +118,10 @@ class Project:
         self.assert_settled(*(flag for flag in flags[:1] if not flag.startswith("-")))
         return plan
 
+    def rendered(self, *arguments, **options):
+        """The data of the first object that Git declares."""
+        return self.run("render", *arguments, "--format", "json", **options).json["items"][0]["data"]
+
     def assert_settled(self, *arguments):
         for flags in ((), ("--refresh",)):
             self.run("plan", *arguments, "--detailed-exitcode", *flags)

@@ -3,9 +3,6 @@ import yaml
 
 from planner.health.rules import health_of
 
-# Where kubeplan differs from Argo CD on purpose; docs/applying.md gives the reasons.
-CHOSEN = {"knative-service.yaml": "healthy"}
-
 
 def test_built_in_rules_agree_with_argo_cd(corpus):
     rows = [line.split("\t") for line in (corpus / "health" / "expected.tsv").read_text().splitlines()]
@@ -17,7 +14,7 @@ def test_built_in_rules_agree_with_argo_cd(corpus):
 
     assert {name: health.state if health else "none" for name, health in found.items()} == {
         name: state.lower() for name, state in rows
-    } | CHOSEN
+    }
 
 
 @pytest.mark.parametrize(
