@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kubeplan.commands import apply, plan, reports, sandbox, setup, show
+from kubeplan.commands import apply, approvals, plan, reports, sandbox, setup, show
 from kubeplan.commands.common import Globals
 from planner.model.errors import KubeplanError
 
@@ -19,8 +19,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    setup.init, plan.plan, show.show, apply.apply, plan.rollback, reports.status, reports.history, reports.inventory,
-    show.render, setup.recover,
+    setup.init, plan.plan, show.show, approvals.approve, approvals.verify, approvals.merge, apply.apply,
+    plan.rollback, plan.promote, reports.status, reports.history, reports.inventory, show.render, setup.recover,
+    setup.schema,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(setup.key, name="key")

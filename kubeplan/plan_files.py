@@ -1,18 +1,30 @@
 """Plan files on disk."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from planner.model import limits
 from planner.model.errors import KubeplanError
-from planner.model.plan import Plan
-from planner.plan.file import decode_plan
+from planner.model.objects import Doc
+from planner.model.plan import Approval, Plan
+from planner.plan.file import encode_document, parse_plan, plan_of
 from providers.files import read_limited, write_whole
 
 
-def load_plan(file: Path) -> Plan:
+@dataclass(frozen=True)
+class OpenPlan:
+    plan: Plan
+    document: Doc  # as it was read, since writing it again must keep its digest
+
+    def with_approvals(self, approvals: list[Approval]) -> bytes:
+        return encode_document(self.document | {"approvals": approvals})
+
+
+def open_plan(file: Path) -> OpenPlan:
     data = read_limited(file, limits.PLAN_BYTES)
     try:
-        return decode_plan(data)
+        document = parse_plan(data)
+        return OpenPlan(plan_of(document), document)
     except KubeplanError as error:
         error.message = f"{file}: {error.message}"
         raise

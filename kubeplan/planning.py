@@ -1,13 +1,45 @@
-"""Plans one app from its source."""
+"""Plans one app from its source, or from what runs in another of its environments."""
 
+from dataclasses import replace
+from pathlib import Path
+
+from kubeplan.artifacts import Archive
+from kubeplan.config.descriptor import read_descriptor
 from kubeplan.config.loading import Deployment
-from kubeplan.sources import Choice, render_app
+from kubeplan.sources import Build, Choice
 from kubeplan.workspace import Workspace
+from planner.model.errors import KubeplanError, RefusedError
 from planner.model.plan import Plan
 from planner.plan.draft import Options
 from planner.plan.planning import Request, make_plan
 from planner.plan.releases import destroy_request
 from planner.record.reading import load_record
+
+
+def described(
+    workspace: Workspace, file: Path, app: str | None, environment: str | None, choice: Choice
+) -> tuple[str, str | None, Choice]:
+    """The app, the environment and the files that a descriptor asks for. It may not contradict the command line."""
+    descriptor = read_descriptor(file)
+    archive, config_ref = descriptor.artifact, descriptor.config.ref
+    for given, written in (
+        (app, descriptor.application),
+        (environment, descriptor.environment),
+        (choice.config_ref, config_ref),
+    ):
+        if given and written and given != written:
+            raise RefusedError(f"{file} says `{written}` where the command line says `{given}`")
+    environment = environment or descriptor.environment
+    if archive:
+        artifact = workspace.config.one(descriptor.application, environment).artifact
+        if archive.name not in (None, artifact):
+            raise RefusedError(
+                f"{file} names the artifact `{archive.name}`, and that of {descriptor.application} is `{artifact}`"
+            )
+        if choice.ref or choice.is_preview:
+            raise KubeplanError(f"{file} names an archive, so there is no ref to choose")
+        choice = replace(choice, archive=Archive(archive.sha256.removeprefix("sha256:"), file.parent / archive.file))
+    return descriptor.application, environment, replace(choice, config_ref=choice.config_ref or config_ref)
 
 
 def plan_app(
@@ -18,7 +50,35 @@ def plan_app(
     if destroy:
         return make_plan(world, record, destroy_request(world, record, options))
     fresh = options.refresh or bool(options.regenerate)
-    source, rendering = render_app(
-        workspace, deployment, choice, workspace.cluster(deployment), is_upgrade=record.installed, fresh=fresh
-    )
-    return make_plan(world, record, Request("apply", source, rendering, options, choice.is_preview))
+    origin, rendering = Build(workspace, deployment, choice, workspace.cluster(deployment), record, fresh).run()
+    return make_plan(world, record, Request("apply", origin, rendering, options, choice.is_preview))
+
+
+def plan_promotion(
+    workspace: Workspace,
+    tested: Deployment,
+    destination: Deployment,
+    config_ref: str | None,
+    archive_file: Path | None,
+    options: Options,
+) -> Plan:
+    proven = load_record(workspace.world(tested))
+    release = proven.head.release
+    if release is None or release.artifact is None or not proven.installed:
+        raise KubeplanError(f"{tested.app.id} has no release in service, so there is nothing to promote")
+    archive = Archive(release.artifact.sha256, archive_file) if release.source.is_archive else None
+    choice = Choice(config_ref=config_ref, archive=archive, promoted=release.source.revision)
+    world = workspace.world(destination)
+    record = load_record(world)
+    origin, rendering = Build(workspace, destination, choice, workspace.cluster(destination), record).run()
+    # Environments with paths of their own, such as overlays, share the commit and not every file.
+    if (
+        origin.source.source == release.source.source
+        and origin.artifact
+        and origin.artifact.sha256 != release.artifact.sha256
+    ):
+        raise RefusedError(
+            f"{destination.app.id} would not get the artifact that runs in {tested.app.id}",
+            hint="Pin the same charts for both.",
+        )
+    return make_plan(world, record, Request("promote", origin, rendering, options))

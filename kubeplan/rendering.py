@@ -3,15 +3,17 @@
 from msgspec.structs import replace as changed
 
 from kubeplan.config.loading import Deployment
-from kubeplan.sources import Choice, render_app
+from kubeplan.sources import Build, Choice
 from kubeplan.workspace import Workspace
 from planner.diff.sealing import MASK, Sealer, secret_paths
 from planner.model.catalog import Catalog, Resource, defined_by
 from planner.model.errors import InvalidInputError, KubeplanError
-from planner.model.objects import PART_OF_LABEL, Manifest
+from planner.model.objects import PART_OF_LABEL, Manifest, Rendering
 from planner.model.paths import has, put, without
-from planner.plan.target import Wanted, build_target
+from planner.model.record import Record
+from planner.plan.target import Target, Wanted, build_target
 from planner.plan.tidying import faults
+from providers.cluster.client import HttpCluster
 
 # For a render with no cluster to ask.
 _CLUSTER_WIDE = {
@@ -24,13 +26,20 @@ _CLUSTER_WIDE = {
 
 
 def masked_target(workspace: Workspace, deployment: Deployment, choice: Choice) -> list[Manifest]:
+    cluster: HttpCluster | None
     try:
         cluster = workspace.cluster(deployment)
-        served = list(cluster.catalog().by_version.values())
+        cluster.catalog()
     except KubeplanError as error:
         workspace.run.warn(f"rendering with no cluster: {error.message}")
-        cluster, served = None, []
-    _, rendering = render_app(workspace, deployment, choice, cluster, is_upgrade=False, cached=False)
+        cluster = None
+    _, rendering = Build(workspace, deployment, choice, cluster, Record(), for_display=True).run()
+    return masked_manifests(target_of(deployment, rendering, cluster, Sealer(deployment.app, workspace.keys)))
+
+
+def target_of(deployment: Deployment, rendering: Rendering, cluster: HttpCluster | None, sealer: Sealer) -> Target:
+    """A kind that the cluster does not know is no fault here."""
+    served = cluster.catalog().by_version.values() if cluster else ()
     sound = [manifest.body for manifest in rendering.manifests if not any(faults(manifest.body))]
     guessed = [
         Resource(
@@ -42,9 +51,13 @@ def masked_target(workspace: Workspace, deployment: Deployment, choice: Choice) 
         for body in sound
     ]
     catalog = Catalog([*guessed, *(resource for body in sound for resource in defined_by(body)), *served])
-    target = build_target(deployment.app, rendering.manifests, catalog, Sealer(deployment.app, workspace.keys))
+    target = build_target(deployment.app, rendering.manifests, catalog, sealer)
     if problems := rendering.problems + target.problems:
         raise InvalidInputError(problems)
+    return target
+
+
+def masked_manifests(target: Target) -> list[Manifest]:
     return [_masked(wanted) for wanted in (*target.objects.values(), *target.hooks)]
 
 

@@ -1,137 +1,178 @@
-"""From an app's settings to its rendered objects, at a commit or in the working copy."""
+"""From an app's settings to a release: its artifact and its environment file, rendered together."""
 
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
-from dulwich.errors import NoIndexPresent, NotGitRepository
-from dulwich.repo import Repo
+import msgspec
 
+from kubeplan.artifacts import Archive, open_archive
 from kubeplan.config.loading import Deployment
-from kubeplan.config.schema import ChartConfig
+from kubeplan.recipes import chart_context, helm_settings
+from kubeplan.repositories import repository_of, working_copy
 from kubeplan.workspace import Workspace
-from planner.model.errors import KubeplanError
-from planner.model.objects import PinnedChart, Rendering
-from planner.model.record import Source
+from planner.model.errors import KubeplanError, RefusedError
+from planner.model.objects import Doc, Rendering
+from planner.model.record import ARCHIVE, Artifact, Attempt, Origin, Record, Source
 from providers.cluster.client import HttpCluster
-from providers.cluster.helm_access import helm_environment
-from providers.git.remote import local_path
-from providers.git.repository import Repository
-from providers.git.settings import RepositorySettings
-from providers.git.trees import WorkTree
-from providers.render.helm import Capabilities, HelmSettings
-from providers.render.source import Recipe, RenderCache, render_source
+from providers.git.repository import Repository, Revision
+from providers.render.cache import RenderCache
+from providers.render.environment_file import read_environment_file
+from providers.render.helm import HelmSettings
+from providers.render.source import Recipe, render_source
+from providers.render.tree import Tree
+from providers.secrets.content import ContentSecrets
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Which files to render."""
+    """Which files to render. With nothing set, those at the default ref."""
 
     ref: str | None = None
     worktree: bool = False
     preview: str | None = None
+    config_ref: str | None = None
+    archive: Archive | None = None
+    promoted: str | None = None  # a commit that runs in another environment
+    rebuilt: Attempt | None = None  # a past release, taken as recorded
 
     @property
     def is_preview(self) -> bool:
         return self.worktree or self.preview is not None
 
 
-def repository_of(workspace: Workspace, deployment: Deployment) -> Repository:
-    config, base = workspace.config.settings.repositories[deployment.repository], workspace.config.folder
-    settings = RepositorySettings(
-        name=deployment.repository,
-        url=config.url,
-        base=base,
-        cache_dir=workspace.config.path(config.cache_dir) or workspace.state_folder / "git",
-        ref=deployment.config.ref or config.ref,
-        allowed_refs=tuple(config.allowed_refs),
-        ref_override=config.ref_override,
-        ref_ttl=config.ref_ttl,
-        max_age=config.max_age,
-        username=config.username,
-        password_ref=config.password_ref,
-        ssh_key_ref=config.ssh_key_ref,
-        known_hosts=workspace.config.path(config.known_hosts),
-        ca_file=workspace.config.path(config.ca_file),
-        require_signed=config.require_signed,
-        ssh_allowed_signers=workspace.config.path(config.signers.ssh_allowed_signers),
-        openpgp_keyring=workspace.config.path(config.signers.openpgp_keyring),
-    )
-    return Repository(settings, workspace.references, workspace.run.warn)
+class _Inputs(msgspec.Struct, frozen=True):
+    """What went into a render besides the artifact and the environment file. Each release keeps it, sealed."""
+
+    path: str
+    helm: HelmSettings
+    is_upgrade: bool
 
 
-def render_app(
-    workspace: Workspace,
-    deployment: Deployment,
-    choice: Choice,
-    cluster: HttpCluster | None,
-    *,
-    is_upgrade: bool,
-    cached: bool = True,
-    fresh: bool = False,
-) -> tuple[Source, Rendering]:
-    repository, recipe = (
-        repository_of(workspace, deployment),
-        _recipe(workspace, deployment, choice, cluster, is_upgrade),
-    )
-    name = f"git:{repository.settings.url}//{deployment.config.path}"
-    if choice.worktree:
-        workspace.run.stage("Rendering the working copy")
-        rendering = render_source(_working_copy(repository.settings), recipe, None)
-        return Source(name, None, None, charts=rendering.charts), rendering
-    cache = (
-        RenderCache(workspace.state_folder / "renders" / deployment.app.id, workspace.keys.current) if cached else None
-    )
-
-    def at_commit() -> tuple[Source, Rendering]:
-        workspace.run.stage(f"Fetching {repository.settings.name}")
-        revision = repository.resolve(choice.ref) if choice.preview is None else repository.preview(choice.preview)
-        workspace.run.stage(f"Rendering {deployment.config.path} at {revision.sha[:12]}")
-        rendering = render_source(revision.tree, recipe, cache, fresh=fresh)
-        return Source(
-            name, revision.ref, revision.sha, revision.subject, revision.author, revision.signer, rendering.charts
-        ), rendering
-
-    return repository.mending(at_commit)
+class _Files(NamedTuple):
+    tree: Tree
+    revision: Revision | None = None
 
 
-def _recipe(
-    workspace: Workspace, deployment: Deployment, choice: Choice, cluster: HttpCluster | None, is_upgrade: bool
-) -> Recipe:
-    app, helm = deployment.app, deployment.config.helm
+@dataclass(frozen=True)
+class Build:
+    workspace: Workspace
+    deployment: Deployment
+    choice: Choice
+    cluster: HttpCluster | None
+    record: Record
+    fresh: bool = False
+    for_display: bool = False  # uses no key and no cache
 
-    def capabilities() -> Capabilities:
-        if cluster is None:
-            return Capabilities(is_upgrade=is_upgrade)
-        served = {name for version, kind in cluster.catalog().by_version for name in (version, f"{version}/{kind}")}
-        return Capabilities(cluster.version(), tuple(sorted(served)), is_upgrade)
+    @cached_property
+    def _repository(self) -> Repository:
+        return repository_of(self.workspace, self.deployment)
 
-    def archive(pin: PinnedChart) -> bytes:
-        from providers.render.chart_store import ChartSource, ChartStore
+    @cached_property
+    def _config_repository(self) -> Repository:
+        name = self.deployment.environment_file.repository if self.deployment.environment_file else None
+        return (
+            self._repository
+            if name in (None, self.deployment.repository)
+            else repository_of(self.workspace, self.deployment, name)
+        )
 
-        config = next(config for config in (helm.chart, *helm.dependencies) if config and _pin(config) == pin)
-        key = "helm.chart" if config is helm.chart else f"helm.dependencies[name={pin.name}]"
-        source = ChartSource(pin, key, config.username, config.password_ref, workspace.config.path(config.ca_file))
-        return ChartStore(workspace.state_folder / "charts", workspace.references).archive(source)
+    def run(self) -> tuple[Origin, Rendering]:
+        return self._repository.mending(lambda: self._config_repository.mending(self._build))
 
-    chart, dependencies = _pin(helm.chart) if helm.chart else None, tuple(map(_pin, helm.dependencies))
-    settings = HelmSettings(
-        helm.release or app.name, app.namespace, tuple(helm.values_files), helm.values, chart, dependencies
-    )
-    access = partial(helm_environment, cluster.transport) if cluster and helm.lookup and not choice.is_preview else None
-    return Recipe(deployment.config.path, settings, capabilities, archive, access)
+    def _build(self) -> tuple[Origin, Rendering]:
+        workspace, deployment, choice = self.workspace, self.deployment, self.choice
+        trusted = not choice.is_preview
+        content = ContentSecrets(workspace.references if trusted else None, deployment.allowed_references)
+        inputs, files = self._inputs(), self._artifact_files()
+        config, environment = self._environment_file(files, content)
+        path = getattr(files.tree, "root", inputs.path)
+        workspace.run.stage(f"Rendering {path or '.'}" + (f" at {files.revision.sha[:12]}" if files.revision else ""))
+        cache = (
+            None
+            if self.for_display
+            else RenderCache(workspace.state_folder / "renders" / deployment.app.id, workspace.keys.current)
+        )
+        context = chart_context(workspace, deployment, self.cluster, is_upgrade=inputs.is_upgrade, trusted=trusted)
+        rendering = render_source(
+            files.tree, Recipe(path, inputs.helm, environment, context, content, cache, self.fresh)
+        )
+        name = (
+            f"{ARCHIVE}{deployment.artifact}"
+            if choice.archive
+            else f"git:{self._repository.settings.url}//{inputs.path}"
+        )
+        source = msgspec.structs.replace(_source(name, files.revision), charts=rendering.charts)
+        artifact = Artifact(deployment.artifact, choice.archive.sha256 if choice.archive else rendering.digest)
+        sealed = (
+            "" if self.for_display else workspace.keys.seal(msgspec.json.encode(inputs), deployment.app.id.encode())
+        )
+        in_service = (
+            self.record.head.release.source.revision if self.record.head.release and self.record.installed else None
+        )
+        commits = (
+            self._repository.commits_between(in_service, files.revision.sha) if in_service and files.revision else []
+        )
+        return Origin(source, config, artifact, sealed, commits), rendering
+
+    def _inputs(self) -> _Inputs:
+        if (release := self.choice.rebuilt) and release.inputs:
+            return msgspec.json.decode(
+                self.workspace.keys.unseal(release.inputs, self.deployment.app.id.encode()), type=_Inputs
+            )
+        settings = helm_settings(self.deployment)
+        return _Inputs(
+            self.deployment.config.path,
+            replace(settings, chart=None) if self.choice.archive else settings,
+            self.record.installed,
+        )
+
+    def _artifact_files(self) -> _Files:
+        choice, repository = self.choice, self._repository
+        if choice.archive:
+            if not (self.deployment.config.artifacts.allow or choice.rebuilt):
+                raise RefusedError(
+                    f"{self.deployment.app.id} takes no archive in place of a commit: `artifacts.allow` is false"
+                )
+            return _Files(open_archive(self.workspace, choice.archive))
+        if choice.worktree:
+            return _Files(working_copy(repository.settings))
+        self.workspace.run.stage(f"Fetching {repository.settings.name}")
+        if choice.rebuilt:
+            revision = repository.recorded(choice.rebuilt.source.revision or "")
+        elif choice.promoted:
+            revision = repository.promoted(choice.promoted)
+        else:
+            revision = repository.resolve(choice.ref) if choice.preview is None else repository.preview(choice.preview)
+        return _Files(revision.tree, revision)
+
+    def _environment_file(self, artifact: _Files, content: ContentSecrets) -> tuple[Source | None, Doc | None]:
+        place, choice, repository = self.deployment.environment_file, self.choice, self._config_repository
+        recorded = choice.rebuilt and choice.rebuilt.config
+        if place is None or (choice.rebuilt and not recorded):
+            if choice.config_ref:
+                raise KubeplanError(
+                    f"{self.deployment.app.id} has no environment file, so there is no config ref to choose"
+                )
+            return None, None
+        # One fetch serves both where it can, so that they come from the same commit.
+        at_default = not (choice.ref or choice.archive or choice.promoted or choice.rebuilt or choice.config_ref)
+        if at_default and repository is self._repository:
+            files = artifact
+        else:
+            revision = (
+                repository.recorded(recorded.revision or "") if recorded else repository.resolve(choice.config_ref)
+            )
+            files = _Files(revision.tree, revision)
+        path = recorded.source.rpartition("//")[2] if recorded else place.path
+        values = read_environment_file(files.tree, path, content, ("*",) if recorded else place.exempt_keys)
+        if values is None and place.required:
+            at = files.revision.sha[:12] if files.revision else "the working copy"
+            raise RefusedError(f"there is no environment file {path} at {at}, and `envconfig.required` is true")
+        return (None if values is None else _source(f"git:{repository.settings.url}//{path}", files.revision)), values
 
 
-def _pin(config: ChartConfig) -> PinnedChart:
-    return PinnedChart(config.repo, config.name, config.version, config.digest)
-
-
-def _working_copy(settings: RepositorySettings) -> WorkTree:
-    """The repository itself if it is a local one with files; otherwise the clone that the command runs in."""
-    for start in filter(None, (local_path(settings), Path.cwd())):
-        with suppress(NotGitRepository, NoIndexPresent), Repo.discover(start) as repository:
-            return WorkTree(repository)
-    raise KubeplanError(
-        f"found no working copy of the repository `{settings.name}`", hint="Run this inside a clone of it."
-    )
+def _source(name: str, revision: Revision | None) -> Source:
+    if revision is None:
+        return Source(name, None, None)
+    return Source(name, revision.ref, revision.sha, revision.subject, revision.author, revision.signer)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kubeplan.config.loading import Deployment
-from kubeplan.sources import repository_of
+from kubeplan.repositories import repository_of
 from kubeplan.workspace import Workspace
 from planner.model.app import App
 from planner.model.errors import KubeplanError

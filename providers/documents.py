@@ -20,6 +20,7 @@ _TYPED_TAGS: dict[str, type | tuple[type, ...]] = {
 _JSON_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|.)|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff\t]")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(?:\s+(?=:))?|\t')
 _TOO_DEEP = f"is nested more than {limits.NESTING} levels deep, which is the limit"
+_UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _SPACE = re.compile(r"\s*")
 
 Lines = dict[tuple[str | int, ...], int]
@@ -105,6 +106,11 @@ def _parts(text: str) -> Iterator[tuple[int, str]]:
 def _as_yaml(token: re.Match[str]) -> str:
     """JSON is YAML, but for tabs, surrogate pairs, a few raw characters and a line break after a key."""
     return " " if token[0] == "\t" else _JSON_ESCAPE.sub(_yaml_escape, token[0].rstrip())
+
+
+def escape_for_yaml(json_text: str) -> str:
+    """For JSON that will be read as YAML, which drops or refuses these characters unless they are escaped."""
+    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json_text)
 
 
 def _yaml_escape(match: re.Match[str]) -> str:

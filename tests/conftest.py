@@ -19,7 +19,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-RENDERERS = ("kubernetes-helm=4", "kustomize=5")
+RENDERERS = ("kubernetes-helm=4", "kustomize=5", "go-sops=3")
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 SANDBOX = "KUBEPLAN_TEST_SANDBOX"
 

@@ -1,10 +1,11 @@
 """The command that changes the cluster."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
-from kubeplan.commands.common import Format, FormatOption, PlanFile, seconds, working
+from kubeplan.commands.common import PlanFile, seconds, working
 
 
 def apply(
@@ -20,7 +21,13 @@ def apply(
     timeout: Annotated[
         str, typer.Option(metavar="DURATION", help="The longest wait for one wave, hook or delete.")
     ] = "5m",
-    output_format: FormatOption = Format.TEXT,
+    receipt: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a receipt: JSON if the name ends in .json, else Markdown."),
+    ] = None,
+    output_format: Annotated[
+        Literal["text", "markdown", "json"], typer.Option("--format", help="Markdown and JSON are the receipt.")
+    ] = "text",
 ) -> None:
     """Do exactly what a plan file says, or nothing.
 
@@ -30,32 +37,32 @@ def apply(
     \b
       kubeplan apply shop.plan.json --ticket CHG-1042
     """
-    from kubeplan.plan_files import load_plan
-    from kubeplan.views.outcome import failure_lines, outcome_json, success_lines
-    from kubeplan.views.terminal import print_json, print_lines
+    from kubeplan.plan_files import open_plan, save_plan
+    from kubeplan.views.outcome import failure_lines, next_steps, receipt_of, success_lines
+    from kubeplan.views.receipt import receipt_text
+    from kubeplan.views.terminal import print_lines
     from planner.apply.applying import ApplyFailedError, ApplyOptions, apply_plan
 
-    options = ApplyOptions(not no_wait, seconds(timeout), digest, ticket)
-    plan = load_plan(file)
-    try:
-        with working(context) as workspace:
-            deployment = workspace.config.of_plan(plan.app, plan.environment)
-            outcome = apply_plan(workspace.world(deployment), plan, options)
-    except ApplyFailedError as failure:
-        if output_format is Format.JSON:
-            print_json(outcome_json(deployment.app, failure.outcome))
-        else:
-            print_lines(failure_lines(failure.outcome))
-        app, command = deployment.app.arguments.split(), context.obj.command
-        onward = (
-            f"To carry on:  {command('apply', file)}"
-            if failure.can_resume
-            else f"To plan anew: {command('plan', *app)}"
+    plan, failure = open_plan(file).plan, None
+    if receipt and not receipt.absolute().parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {receipt.parent} for the receipt")
+    with working(context) as workspace:
+        deployment = workspace.config.of_plan(plan.app, plan.environment)
+        world = workspace.world(deployment)
+        options = ApplyOptions(
+            not no_wait, seconds(timeout), digest, ticket, workspace.config.approval_policy(deployment)
         )
-        back = command("rollback", *app) if failure.can_roll_back else command("plan", *app, "--destroy")
-        failure.hint = f"{onward}\nTo go back:   {back} -o rollback.json"
-        raise
-    if output_format is Format.JSON:
-        print_json(outcome_json(deployment.app, outcome))
+        try:
+            outcome = apply_plan(world, plan, options)
+        except ApplyFailedError as error:
+            outcome, failure = error.outcome, error
+    made = receipt_of(world.app, world.cluster.server, outcome)
+    if output_format == "text":
+        print_lines(failure_lines(outcome) if failure else success_lines(world.app, outcome))
     else:
-        print_lines(success_lines(deployment.app, outcome))
+        print(receipt_text(made, as_json=output_format == "json"), end="")
+    if receipt:
+        save_plan(receipt_text(made, as_json=receipt.suffix.lower() == ".json").encode(), receipt)
+    if failure:
+        failure.hint = next_steps(world.app, file, failure, context.obj.command)
+        raise failure

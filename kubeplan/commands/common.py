@@ -35,6 +35,13 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class RichFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    JSON = "json"
+
+
 def _app_names(context: typer.Context, incomplete: str) -> list[str]:
     from kubeplan.config.loading import Config, find_config
 
@@ -63,6 +70,17 @@ Environment = Annotated[
     str | None, typer.Option("--environment", "--env", "-e", metavar="ENV", help="One of the app's environments.")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="Text for people, JSON for programs.")]
+RichFormatOption = Annotated[
+    RichFormat, typer.Option("--format", help="Markdown suits a ticket; HTML is one page that needs no network.")
+]
+ConfigRef = Annotated[
+    str | None,
+    typer.Option("--config-ref", metavar="REF", help="For the environment file, if `ref_override` allows it."),
+]
+ArtifactFile = Annotated[
+    Path | None,
+    typer.Option("--artifact", metavar="FILE", help="The release's archive, if this state folder lacks it."),
+]
 PlanFile = Annotated[Path, typer.Argument(metavar="FILE", help="A plan file.")]
 Ref = Annotated[
     str | None, typer.Option("--ref", metavar="REF", help="A branch, tag or commit, if `ref_override` allows it.")

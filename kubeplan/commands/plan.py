@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubeplan.commands.common import AppName, Environment, Format, FormatOption, Full, Ref, Worktree, working
+from kubeplan.commands.common import (
+    AppName,
+    ArtifactFile,
+    ConfigRef,
+    Environment,
+    Full,
+    Ref,
+    RichFormat,
+    RichFormatOption,
+    Worktree,
+    working,
+)
 
 if TYPE_CHECKING:
     from kubeplan.workspace import Workspace
@@ -21,6 +32,7 @@ AllowDataLoss = Annotated[
     bool, typer.Option("--allow-data-loss", help="Allow deleting or replacing a Namespace, CRD, PVC or PV.")
 ]
 TakeOver = Annotated[bool, typer.Option("--take-over", help="Allow taking objects that another app owns.")]
+NoHooks = Annotated[bool, typer.Option("--no-hooks", help="Leave hooks out of the plan.")]
 DetailedExitcode = Annotated[bool, typer.Option("--detailed-exitcode", help="Exit 2 if the plan changes anything.")]
 
 
@@ -30,6 +42,10 @@ def plan(
     environment: Environment = None,
     output: Output = None,
     ref: Ref = None,
+    config_ref: ConfigRef = None,
+    descriptor: Annotated[
+        Path | None, typer.Option("--file", "-f", metavar="DESCRIPTOR", help="What CI wants deployed.")
+    ] = None,
     worktree: Worktree = False,
     preview: Annotated[
         str | None, typer.Option(metavar="REF", help="Show what any ref, such as a pull request's, would change.")
@@ -44,12 +60,13 @@ def plan(
     ] = None,
     allow_data_loss: AllowDataLoss = False,
     take_over: TakeOver = False,
+    no_hooks: NoHooks = False,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Use no cache, and ask the server about every object.")
     ] = False,
     detailed_exitcode: DetailedExitcode = False,
     full: Full = False,
-    output_format: FormatOption = Format.TEXT,
+    output_format: RichFormatOption = RichFormat.TEXT,
 ) -> None:
     """Compare Git with the cluster, and save the difference as a plan.
 
@@ -61,17 +78,18 @@ def plan(
       kubeplan plan --preview refs/pull/7/head
       kubeplan plan --destroy -o gone.json
     """
-    from kubeplan.planning import plan_app
+    from kubeplan.planning import described, plan_app
     from kubeplan.sources import Choice
     from planner.plan.draft import Options
 
     if sum(map(bool, (ref, worktree, preview, destroy))) > 1:
         raise typer.BadParameter("--ref, --worktree, --preview and --destroy exclude one another")
-    options = Options(tuple(forget or ()), tuple(regenerate or ()), allow_data_loss, take_over, refresh)
+    options = Options(tuple(forget or ()), tuple(regenerate or ()), allow_data_loss, take_over, refresh, not no_hooks)
     with working(context) as workspace:
-        made = plan_app(
-            workspace, workspace.config.one(app, environment), Choice(ref, worktree, preview), options, destroy=destroy
-        )
+        choice = Choice(ref, worktree, preview, config_ref)
+        if descriptor:
+            app, environment, choice = described(workspace, descriptor, app, environment, choice)
+        made = plan_app(workspace, workspace.config.one(app, environment), choice, options, destroy=destroy)
     present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
 
 
@@ -83,9 +101,10 @@ def rollback(
     output: Output = None,
     allow_data_loss: AllowDataLoss = False,
     take_over: TakeOver = False,
+    no_hooks: NoHooks = False,
     detailed_exitcode: DetailedExitcode = False,
     full: Full = False,
-    output_format: FormatOption = Format.TEXT,
+    output_format: RichFormatOption = RichFormat.TEXT,
 ) -> None:
     """Plan the return to an earlier release.
 
@@ -105,7 +124,41 @@ def rollback(
         made = make_plan(
             world,
             record,
-            rollback_request(world, record, to, Options(allow_data_loss=allow_data_loss, take_over=take_over)),
+            rollback_request(
+                world, record, to, Options(allow_data_loss=allow_data_loss, take_over=take_over, hooks=not no_hooks)
+            ),
+        )
+    present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
+
+
+def promote(
+    context: typer.Context,
+    source: Annotated[str, typer.Option("--from", metavar="ENV", help="Where the release was tested.")],
+    destination: Annotated[str, typer.Option("--to", metavar="ENV", help="Where it should run.")],
+    app: AppName = None,
+    output: Output = None,
+    config_ref: ConfigRef = None,
+    artifact: ArtifactFile = None,
+    allow_data_loss: AllowDataLoss = False,
+    take_over: TakeOver = False,
+    no_hooks: NoHooks = False,
+    detailed_exitcode: DetailedExitcode = False,
+    full: Full = False,
+    output_format: RichFormatOption = RichFormat.TEXT,
+) -> None:
+    """Plan exactly the artifact that runs in one environment for another, with that one's environment file.
+
+    \b
+      kubeplan promote shop --from test --to prod -o prod.json
+    """
+    from kubeplan.planning import plan_promotion
+    from planner.plan.draft import Options
+
+    with working(context) as workspace:
+        target = workspace.config.one(app, destination)
+        options = Options(allow_data_loss=allow_data_loss, take_over=take_over, hooks=not no_hooks)
+        made = plan_promotion(
+            workspace, workspace.config.one(target.app.name, source), target, config_ref, artifact, options
         )
     present(context, workspace, made, output, output_format, full=full, detailed_exitcode=detailed_exitcode)
 
@@ -115,15 +168,15 @@ def present(
     workspace: "Workspace",
     made: "Plan",
     output: Path | None,
-    output_format: Format,
+    output_format: RichFormat,
     *,
     full: bool,
     detailed_exitcode: bool,
 ) -> None:
     """Saves a plan, prints it, and says what comes next."""
     from kubeplan.plan_files import save_plan
-    from kubeplan.views.plan_text import plan_lines
-    from kubeplan.views.terminal import Line, Span, print_json_text, print_lines
+    from kubeplan.views.plans import print_plan
+    from kubeplan.views.terminal import Line, Span, print_lines
     from planner.plan.file import encode_plan
 
     data = encode_plan(made)
@@ -134,9 +187,7 @@ def present(
     if file and not made.preview:
         purpose = "To record this commit as the release in service" if made.is_empty else "To apply exactly this"
         next_step = [[f"Saved to {file}. {purpose}, run:"], ["  ", Span(context.obj.command("apply", file), "bold")]]
-    if output_format is Format.JSON:
-        print_json_text(data)
-    else:
-        print_lines([*plan_lines(made, full=full), [], *next_step])
+    print_plan(made, data, output_format, full=full)
+    print_lines([[], *next_step], error=output_format is not RichFormat.TEXT)
     if detailed_exitcode and not made.is_empty:
         raise typer.Exit(2)

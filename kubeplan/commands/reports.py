@@ -19,13 +19,14 @@ def status(
     For one app it lists every object; for several, those that need attention.
     """
     from kubeplan.surveying import survey
+    from kubeplan.views.shapes import StatusReport, print_report
     from kubeplan.views.status import status_json, status_lines
-    from kubeplan.views.terminal import print_json, print_lines
+    from kubeplan.views.terminal import print_lines
 
     with working(context) as workspace:
         surveys = [survey(workspace, deployment) for deployment in workspace.config.select(apps or (), environment)]
     if output_format is Format.JSON:
-        print_json({"apps": list(map(status_json, surveys))})
+        print_report(StatusReport, {"apps": list(map(status_json, surveys))})
     else:
         print_lines(status_lines(surveys))
     raise typer.Exit(min((found.error.exit_code for found in surveys if found.error), default=0))
@@ -49,7 +50,8 @@ def history(
     """
     from kubeplan.surveying import best_known_record
     from kubeplan.views.reports import history_details, history_json, history_table
-    from kubeplan.views.terminal import print_json, print_lines
+    from kubeplan.views.shapes import HistoryRow, print_report
+    from kubeplan.views.terminal import print_lines
     from state.history import applies_of
 
     with working(context) as workspace:
@@ -70,7 +72,7 @@ def history(
         rows = [(app, past) for app, past in narrowed if past.changes]
     rows.sort(key=lambda row: row[1].attempt.started_at, reverse=True)
     if output_format is Format.JSON:
-        print_json([history_json(app, past) for app, past in rows])
+        print_report(list[HistoryRow], [history_json(app, past) for app, past in rows])
     elif not rows:
         print_lines([["No apply matches." if serial or selector else "Nothing has been applied yet."]])
     else:
@@ -88,13 +90,14 @@ def inventory(
     """List the objects that each app owns. Only these can ever be deleted."""
     from kubeplan.surveying import best_known_record
     from kubeplan.views.reports import inventory_json, inventory_table
-    from kubeplan.views.terminal import print_json, print_lines
+    from kubeplan.views.shapes import InventoryRow, print_report
+    from kubeplan.views.terminal import print_lines
 
     with working(context) as workspace:
         records = [
             (each.app, best_known_record(workspace, each)) for each in workspace.config.select(apps or (), environment)
         ]
     if output_format is Format.JSON:
-        print_json([row for app, record in records for row in inventory_json(app, record)])
+        print_report(list[InventoryRow], [row for app, record in records for row in inventory_json(app, record)])
     else:
         print_lines(inventory_table(records))

@@ -33,14 +33,18 @@ def up(folder: Folder = None, output_format: FormatOption = Format.TEXT) -> None
       eval "$(kubeplan sandbox up)"
     """
     from kubeplan.views.progress import progress
-    from kubeplan.views.terminal import print_json, print_lines
+    from kubeplan.views.shapes import SandboxReport, print_report
+    from kubeplan.views.terminal import print_lines
     from planner.model.run import Run
     from providers.sandbox.lifecycle import start
 
     with progress() as observer:
         running = start(_folder(folder), Run(observer))
     if output_format is Format.JSON:
-        print_json({"kubeconfig": str(running.kubeconfig), "server": running.server, "kubectl": str(running.kubectl)})
+        print_report(
+            SandboxReport,
+            {"kubeconfig": str(running.kubeconfig), "server": running.server, "kubectl": str(running.kubectl)},
+        )
     else:
         print_lines([[f"The sandbox is up at {running.server}. To use it from this shell, run:"]], error=True)
         print(f"export KUBECONFIG={shlex.quote(str(running.kubeconfig))}")

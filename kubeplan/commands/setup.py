@@ -94,22 +94,40 @@ def recover(
 
     The new record holds the live objects that the app's own field manager applied. No object is changed.
     """
-    from kubeplan.sources import Choice, render_app
+    from kubeplan.sources import Build, Choice
     from kubeplan.views.reports import attempt_json
-    from kubeplan.views.terminal import Span, count, print_json, print_lines
+    from kubeplan.views.shapes import Apply, print_report
+    from kubeplan.views.terminal import Span, count, print_lines
     from planner.apply.recovering import recover as rebuild
+    from planner.model.record import Record
 
     with working(context) as workspace:
         deployment = workspace.config.one(app, environment)
         world = workspace.world(deployment)
-        attempt = rebuild(
-            world, *render_app(workspace, deployment, Choice(ref), workspace.cluster(deployment), is_upgrade=True)
-        )
+        build = Build(workspace, deployment, Choice(ref), workspace.cluster(deployment), Record())
+        attempt = rebuild(world, *build.run())
     if output_format is Format.JSON:
-        print_json(attempt_json(world.app, attempt))
+        print_report(Apply, attempt_json(world.app, attempt))
     else:
         rebuilt = (
             f"Rebuilt the record of {world.app.id} with {count(attempt.summary.unchanged, 'object')}."
             " To see how they differ from Git, run:"
         )
         print_lines([[rebuilt], ["  ", Span(context.obj.command("plan", *world.app.arguments.split()), "bold")]])
+
+
+def schema(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="config, descriptor, plan, or a command that prints JSON.")
+    ],
+) -> None:
+    """Print the JSON Schema of a file or a report.
+
+    \b
+      kubeplan schema config > kubeplan.schema.json
+    """
+    from kubeplan.schemas import NAMES, schema_text
+
+    if name not in NAMES:
+        raise KubeplanError(f"there is no schema `{name}`; there are", details=NAMES)
+    print(schema_text(name).decode(), end="")

@@ -1,30 +1,57 @@
 """The commands that print a plan or a target."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from kubeplan.commands.common import AppName, Environment, Format, FormatOption, Full, PlanFile, Ref, Worktree, working
+from kubeplan.commands.common import (
+    AppName,
+    ArtifactFile,
+    ConfigRef,
+    Environment,
+    Format,
+    FormatOption,
+    Full,
+    PlanFile,
+    Ref,
+    RichFormat,
+    RichFormatOption,
+    Worktree,
+    working,
+)
 
 
-def show(file: PlanFile, output_format: FormatOption = Format.TEXT, full: Full = False) -> None:
+def show(
+    file: PlanFile,
+    output_format: RichFormatOption = RichFormat.TEXT,
+    full: Full = False,
+    max_size: Annotated[
+        int | None,
+        typer.Option(
+            metavar="BYTES",
+            min=0,
+            help="For Markdown: leave out whole objects past this. Default: 60000; 0 is no limit.",
+        ),
+    ] = None,
+) -> None:
     """Print a saved plan.
 
     It needs no config, cluster, state or key, and refuses a file that does not match its digest.
 
     \b
+      kubeplan show shop.plan.json --format html > plan.html
       kubeplan show shop.plan.json --format json | jq .summary
     """
-    from kubeplan.plan_files import load_plan
-    from kubeplan.views.plan_text import plan_lines
-    from kubeplan.views.terminal import print_json_text, print_lines
-    from planner.plan.file import encode_plan, with_inner_fields
+    from kubeplan.plan_files import open_plan
+    from kubeplan.views.plans import print_plan
+    from planner.plan.file import encode_document, with_inner_fields
 
-    plan = load_plan(file)
-    if output_format is Format.JSON:
-        print_json_text(encode_plan(plan))
+    opened = open_plan(file)
+    if output_format is RichFormat.JSON:
+        print_plan(opened.plan, encode_document(opened.document), output_format, full=full)
     else:
-        print_lines(plan_lines(with_inner_fields(plan), full=full))
+        print_plan(with_inner_fields(opened.plan), b"", output_format, full=full, size=max_size)
 
 
 def render(
@@ -32,7 +59,15 @@ def render(
     app: AppName = None,
     environment: Environment = None,
     ref: Ref = None,
+    config_ref: ConfigRef = None,
     worktree: Worktree = False,
+    release: Annotated[
+        int | None,
+        typer.Option(
+            metavar="SERIAL", help="Rebuild a past release from its hashes. Exit 2 if it differs from what was applied."
+        ),
+    ] = None,
+    artifact: ArtifactFile = None,
     output_format: FormatOption = Format.TEXT,
 ) -> None:
     """Print the objects that Git declares, as YAML, with secrets masked.
@@ -41,15 +76,30 @@ def render(
 
     \b
       kubeplan render shop --worktree
+      kubeplan render shop -e prod --release 7
     """
+    from kubeplan.rebuilding import rebuild
     from kubeplan.rendering import masked_target
     from kubeplan.sources import Choice
-    from kubeplan.views.terminal import print_json, visible
+    from kubeplan.views.terminal import print_json, print_lines, visible
     from kubeplan.views.yaml_text import to_yaml
 
+    if release is not None and (ref or config_ref or worktree):
+        raise typer.BadParameter("--release takes its commits from the release")
     with working(context) as workspace:
-        manifests = masked_target(workspace, workspace.config.one(app, environment), Choice(ref, worktree))
+        deployment = workspace.config.one(app, environment)
+        if release is None:
+            manifests, mismatches = (
+                masked_target(workspace, deployment, Choice(ref, worktree, config_ref=config_ref)),
+                list[str](),
+            )
+        else:
+            manifests, mismatches = rebuild(workspace, deployment, release, artifact)
     if output_format is Format.JSON:
         print_json({"apiVersion": "v1", "kind": "List", "items": [manifest.body for manifest in manifests]})
     else:
         sys.stdout.writelines(f"---\n# {visible(manifest.where)}\n{to_yaml(manifest.body)}" for manifest in manifests)
+    if release is not None:
+        verdict = f"The rebuilt release {release} {'does not match' if mismatches else 'matches'} what was applied."
+        print_lines([[verdict], *([f"  {line}"] for line in mismatches)], error=True)
+        raise typer.Exit(2 if mismatches else 0)

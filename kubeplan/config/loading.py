@@ -9,12 +9,22 @@ from kubeplan.config.schema import AppConfig, ConfigFile
 from kubeplan.config.validation import problem_at, validate
 from kubeplan.config.values import field_path
 from planner.model.app import App, IgnoreRule, ManagerRules, Scope
-from planner.model.errors import InvalidInputError, KubeplanError, Problem, did_you_mean
-from planner.model.objects import dig
-from providers.documents import Document, read_one_map
+from planner.model.errors import InvalidInputError, KubeplanError, did_you_mean
+from planner.model.objects import dig, overlaid
+from planner.model.plan import Plan
+from providers.documents import read_one_map
 from providers.files import read_limited
+from providers.signatures.approvals import ApprovalPolicy
 
 FILE_NAMES = ("kubeplan.yaml", "kubeplan.yml")
+
+
+@dataclass(frozen=True)
+class EnvironmentFile:
+    repository: str
+    path: str
+    required: bool
+    exempt_keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,9 @@ class Deployment:
     app: App
     config: AppConfig
     repository: str
+    artifact: str
+    allowed_references: list[str]
+    environment_file: EnvironmentFile | None
 
 
 class Config:
@@ -33,24 +46,56 @@ class Config:
         document = read_one_map(read_limited(file), str(file))
         _inherit(document.value)
         self.settings = validate(ConfigFile, document, str(file))
-        self.deployments: list[Deployment] = []
-        if problems := list(dict.fromkeys(self._read_apps(document))):
-            raise InvalidInputError(problems)
+        self.deployments = [
+            self._deployment(name, environment, config)
+            for name, app in self.settings.apps.items()
+            for environment, config in (*app.environments.items(),) or ((None, app),)
+        ]
+        if faults := dict.fromkeys(self._faults()):
+            raise InvalidInputError([problem_at(document, str(file), *fault) for fault in faults])
 
-    def _read_apps(self, document: Document) -> Iterator[Problem]:
-        repositories = self.settings.repositories
-        for name, app in self.settings.apps.items():
-            variants: list[tuple[str | None, AppConfig]] = [*app.environments.items()] or [(None, app)]
-            for environment, config in variants:
-                repository = config.repository or (next(iter(repositories)) if len(repositories) == 1 else "")
-                if repository not in repositories:
-                    fault = (
-                        f"`{repository}` is not under `repositories`.{did_you_mean(repository, repositories)}"
-                        if repository
-                        else "is required"
-                    )
-                    yield problem_at(document, str(self.file), ("apps", name, "repository"), fault)
-                self.deployments.append(Deployment(_app(name, environment, config), config, repository))
+    def _faults(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        """What no single section can tell."""
+        repositories, envconfig = self.settings.repositories, self.settings.envconfig
+        named: list[tuple[tuple[str, ...], str]] = [
+            (("apps", each.app.name, "repository"), each.repository) for each in self.deployments
+        ]
+        named += [(("envconfig", "repository"), envconfig.repository)] if envconfig and envconfig.repository else []
+        for place, name in named:
+            if name not in repositories:
+                yield (
+                    place,
+                    f"`{name}` is not under `repositories`.{did_you_mean(name, repositories)}"
+                    if name
+                    else "is required",
+                )
+        for each in self.deployments:
+            if envconfig and envconfig.required and each.app.environment and not each.environment_file:
+                yield ("apps", each.app.name, "tenant"), "is required, as `envconfig.path` uses it"
+
+    def _deployment(self, name: str, environment: str | None, config: AppConfig) -> Deployment:
+        settings, envconfig = self.settings, self.settings.envconfig
+        repository = config.repository or (next(iter(settings.repositories)) if len(settings.repositories) == 1 else "")
+        words = {
+            "tenant": config.tenant,
+            "application": name,
+            "artifact": config.artifact or name,
+            "environment": environment,
+        }
+        file = None
+        if envconfig and all(value or f"{{{word}}}" not in envconfig.path for word, value in words.items()):
+            file = EnvironmentFile(
+                envconfig.repository or repository,
+                envconfig.path.format_map(words),
+                envconfig.required,
+                envconfig.exempt_keys,
+            )
+        allowed = settings.secrets.allow if config.secrets.allow is None else config.secrets.allow
+        return Deployment(_app(name, environment, config), config, repository, config.artifact or name, allowed, file)
+
+    def approval_policy(self, deployment: Deployment) -> ApprovalPolicy:
+        approvals = deployment.config.approvals
+        return ApprovalPolicy(approvals.required, self.path(approvals.allowed_signers))
 
     def path(self, name: str | None) -> Path | None:
         return self.folder / Path(name).expanduser() if name else None
@@ -103,19 +148,23 @@ def find_config(explicit: Path | None) -> Path:
     )
 
 
+def approval_policy(explicit: Path | None, plan: Plan) -> ApprovalPolicy:
+    """For a reviewer, who may have no config at all."""
+    try:
+        file = find_config(explicit)
+    except KubeplanError:
+        return ApprovalPolicy(0, None)
+    config = Config(file)
+    return config.approval_policy(config.of_plan(plan.app, plan.environment))
+
+
 def _inherit(settings: Any) -> None:
     """Gives each environment its app's settings, so that it is checked whole."""
     apps = settings.get("apps")
     for app in apps.values() if isinstance(apps, dict) else ():
         if isinstance(environments := dig(app, "environments"), dict):
             shared = {name: value for name, value in app.items() if name != "environments"}
-            app["environments"] = {name: _merged(shared, own or {}) for name, own in environments.items()}
-
-
-def _merged(base: Any, override: Any) -> Any:
-    if isinstance(base, dict) and isinstance(override, dict):
-        return base | {name: _merged(base.get(name), value) for name, value in override.items()}
-    return override
+            app["environments"] = {name: overlaid(shared, own or {}) for name, own in environments.items()}
 
 
 def _app(name: str, environment: str | None, config: AppConfig) -> App:

@@ -8,12 +8,14 @@ from pydantic import AfterValidator, Field, model_validator
 from kubeplan.config.values import (
     Duration,
     Name,
+    PathWord,
     Reference,
     Section,
     chart_url,
     chart_word,
     checked_path,
     git_url,
+    path_template,
     sha256,
 )
 
@@ -111,6 +113,31 @@ class HistoryConfig(Section):
     )
 
 
+class ApprovalsConfig(Section):
+    required: int = Field(default=0, ge=0, description="How many distinct people must have signed a plan.")
+    allowed_signers: str | None = Field(default=None, description="An OpenSSH allowed signers file that lists them.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.required and not self.allowed_signers:
+            raise ValueError("has `required`, so it needs `allowed_signers` too")
+        return self
+
+
+class ArtifactsConfig(Section):
+    allow: bool = Field(default=False, description="Lets a descriptor name an archive in place of the commit.")
+
+
+class AppSecretsConfig(Section):
+    allow: list[str] | None = Field(default=None, description="Takes the place of the top-level `secrets.allow`.")
+
+
+class SyncConfig(Section):
+    automated: bool = Field(default=False, description="`watch` applies new commits.")
+    prune: bool = Field(default=False, description="`watch` may apply a plan that deletes or replaces.")
+    self_heal: bool = Field(default=False, description="`watch` restores the release in service.")
+
+
 class AppConfig(Section):
     repository: str | None = Field(
         default=None, description="A name under `repositories`. May be left out if there is one."
@@ -134,6 +161,12 @@ class AppConfig(Section):
         default=timedelta(days=7), description="How long a plan may be applied. 0 sets no limit."
     )
     history: HistoryConfig = Field(default_factory=HistoryConfig)
+    approvals: ApprovalsConfig = Field(default_factory=ApprovalsConfig)
+    artifacts: ArtifactsConfig = Field(default_factory=ArtifactsConfig)
+    secrets: AppSecretsConfig = Field(default_factory=AppSecretsConfig)
+    sync: SyncConfig = Field(default_factory=SyncConfig)
+    tenant: PathWord | None = Field(default=None, description="Fills `{tenant}` in `envconfig.path`.")
+    artifact: PathWord | None = Field(default=None, description="Fills `{artifact}`. Default: the app's name.")
 
 
 class AppWithEnvironments(AppConfig):
@@ -142,7 +175,17 @@ class AppWithEnvironments(AppConfig):
     )
 
 
+class EnvConfig(Section):
+    repository: str | None = Field(default=None, description="A name under `repositories`. Default: the app's own.")
+    path: Annotated[str, AfterValidator(path_template)] = Field(
+        description="With `{tenant}`, `{application}`, `{artifact}` and `{environment}`."
+    )
+    required: bool = Field(default=False, description="Refuses to plan an environment whose file is absent.")
+    exempt_keys: list[str] = Field(default=[], description="Keys or paths that look secret and may hold a literal.")
+
+
 class SecretsConfig(Section):
+    allow: list[str] = Field(default=[], description="Patterns for the references that content from Git may use.")
     key_ref: Reference | None = Field(
         default=None, description="The key. Default: KUBEPLAN_KEY, or else a generated one."
     )
@@ -152,4 +195,5 @@ class SecretsConfig(Section):
 class ConfigFile(Section):
     repositories: dict[str, RepositoryConfig] = {}
     apps: dict[Name, AppWithEnvironments] = {}
+    envconfig: EnvConfig | None = None
     secrets: SecretsConfig = Field(default_factory=SecretsConfig)

@@ -57,6 +57,21 @@ def sha256(text: str) -> str:
     return f"sha256:{text.lower().removeprefix('sha256:')}"
 
 
+def _path_word(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", text) or ".." in text:
+        raise ValueError("must be one plain name, with no slash and no `..`")
+    return text
+
+
+def path_template(text: str) -> str:
+    rest = re.sub(r"\{(tenant|application|artifact|environment)\}", "x", text)
+    if "{" in rest or "}" in rest:
+        raise ValueError("may hold only {tenant}, {application}, {artifact} and {environment} in braces")
+    if {"", ".", ".."} & set(rest.removeprefix("./").split("/")):
+        raise ValueError("must be a plain path from the top of the repository")
+    return text.removeprefix("./")
+
+
 def field_path(text: str) -> Path:
     """Besides the plan's own spelling, accepts a JSON pointer, and an annotation or data key with bare dots."""
     if text.startswith("/"):
@@ -82,6 +97,7 @@ def checked_path(text: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+PathWord = Annotated[str, AfterValidator(_path_word)]
 Reference = Annotated[str, AfterValidator(_reference)]
 Duration = Annotated[timedelta, BeforeValidator(parse_duration), WithJsonSchema({"type": ["string", "integer"]})]
 

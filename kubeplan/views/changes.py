@@ -1,15 +1,16 @@
 """What every view says about one change, before it is given a form."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from kubeplan.views.fields import DiffLine, binary_size, brief, field_lines, folded
-from kubeplan.views.terminal import count
+from kubeplan.views.terminal import count, visible
 from kubeplan.views.yaml_text import to_yaml
 from planner.diff.sealing import masked
 from planner.model.lists import leaves
 from planner.model.objects import PART_OF_LABEL, Doc
 from planner.model.paths import get, without
-from planner.model.plan import Change, Field, Plan
+from planner.model.plan import Change, Field, Hook, Plan
 from planner.model.record import Summary
 
 SIGNS = {"create": "+", "adopt": "=", "update": "~", "replace": "-/+", "delete": "-"}
@@ -45,7 +46,7 @@ def outcome(change: Change) -> str:
     return f"{text}: an earlier apply left that undone" if change.cause == "leftover" and not change.fields else text
 
 
-def cause_of(field: Field) -> str:
+def cause_of(field: Field, *, with_value: bool = True) -> str:
     if field.cause in ("git", "leftover"):
         return "git" if field.cause == "git" else "leftover of an unfinished apply"
     who = f"by {field.changed_by}" if field.changed_by else "by an unknown client"
@@ -53,16 +54,31 @@ def cause_of(field: Field) -> str:
     if field.cause == "drift":
         return f"drift, {who}{at}"
     return f"conflict: changed in Git and {who}{at}" + (
-        "" if field.sensitive else f"; last applied {brief(field.last_applied)}"
+        "" if field.sensitive or not with_value else f"; last applied {brief(field.last_applied)}"
     )
 
 
-def body_lines(body: Doc, *, full: bool) -> list[DiffLine]:
+def timing(hook: Hook) -> str:
+    return "only if the apply fails" if hook.phase == "sync-fail" else f"at {hook.phase}"
+
+
+def hook_remarks(hook: Hook) -> list[str]:
+    names = ", ".join(old.name for old in hook.replaces)
+    return [f"it first deletes the existing {hook.kind} {names}", *hook.notes] if names else hook.notes
+
+
+def runs_of(lines: list[DiffLine]) -> Iterator[tuple[str, str]]:
+    """Neighbouring lines of one sign, as one text."""
+    for sign, run in groupby(lines, lambda line: line.sign):
+        yield sign, "\n".join(visible(f"{sign} {line.text}") for line in run)
+
+
+def body_lines(body: Doc, *, full: bool, sign: str = "+") -> list[DiffLine]:
     shown = without(masked(body), _IDENTITY)
     if isinstance(shown.get("binaryData"), dict):
         shown["binaryData"] = {name: binary_size(value) for name, value in shown["binaryData"].items()}
     return folded(
-        [DiffLine("+", line) for line in to_yaml(shown).removesuffix("\n").split("\n")] if shown else [], full
+        [DiffLine(sign, line) for line in to_yaml(shown).removesuffix("\n").split("\n")] if shown else [], full
     )
 
 

@@ -1,12 +1,14 @@
 """How an apply ended."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from kubeplan.views.changes import counts
 from kubeplan.views.reports import attempt_json
+from kubeplan.views.shapes import Receipt, shaped
 from kubeplan.views.terminal import Line, Span, count, short
-from planner.apply.applying import Outcome
+from planner.apply.applying import ApplyFailedError, Outcome
 from planner.model.app import App
 from planner.model.plan import naming
 from planner.model.steps import Step
@@ -14,7 +16,7 @@ from planner.model.steps import Step
 _MOST_LISTED = 50
 
 
-def outcome_json(app: App, outcome: Outcome) -> dict[str, Any]:
+def receipt_of(app: App, cluster: str, outcome: Outcome) -> Receipt:
     def listed(steps: list[Step]) -> list[dict[str, Any]]:
         return [{"id": step.id, "action": step.verb, **naming(step.key, step.work.api_version)} for step in steps]
 
@@ -24,7 +26,8 @@ def outcome_json(app: App, outcome: Outcome) -> dict[str, Any]:
         "not_done": listed(outcome.not_done),
         "surprises": outcome.surprises,
     }
-    return attempt_json(app, outcome.attempt) | extra
+    receipt: Receipt = shaped(Receipt, attempt_json(app, outcome.attempt) | extra | {"cluster": cluster})
+    return receipt
 
 
 def success_lines(app: App, outcome: Outcome) -> Iterator[Line]:
@@ -36,7 +39,8 @@ def success_lines(app: App, outcome: Outcome) -> Iterator[Line]:
     ran = f"; {count(hooks, 'hook')} ran" if hooks else ""
     yield [Span("Applied:", "green"), f" {counts(attempt.summary, done=True)}{ran}."]
     if attempt.is_release:
-        yield [f"Release {attempt.serial} of {app.id} is in service, at commit {short(attempt.source.revision)}."]
+        at = f"commit {short(attempt.source.revision)}" if attempt.source.revision else "its archive"
+        yield [f"Release {attempt.serial} of {app.id} is in service, from {at}."]
 
 
 def failure_lines(outcome: Outcome) -> Iterator[Line]:
@@ -45,3 +49,13 @@ def failure_lines(outcome: Outcome) -> Iterator[Line]:
         yield from ([f"  {step}"] for step in steps[:_MOST_LISTED])
         if len(steps) > _MOST_LISTED:
             yield [f"  and {len(steps) - _MOST_LISTED:,} more; --format json lists them all"]
+
+
+def next_steps(app: App, file: Path, failure: ApplyFailedError, command: Callable[..., str]) -> str:
+    named, destroying = app.arguments.split(), failure.outcome.attempt.operation == "destroy"
+    anew = command("plan", *named, *(["--destroy"] if destroying else []))
+    onward = f"To carry on:  {command('apply', file)}" if failure.can_resume else f"To plan anew: {anew}"
+    back = command("rollback", *named) if failure.can_roll_back else command("plan", *named, "--destroy")
+    if not failure.can_resume and any(step.verb == "hook" for step in failure.outcome.not_done[:1]):
+        onward += "  (--no-hooks leaves hooks out)"
+    return f"{onward}\nTo go back:   {back} -o rollback.json"

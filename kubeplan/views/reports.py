@@ -32,7 +32,9 @@ def provenance(app: App, attempt: Attempt | None) -> dict[str, Any]:
         "source": source and source.source,
         "ref": source and source.ref,
         "revision": source and source.revision,
-        "config_revision": None,
+        "config_revision": attempt and attempt.config and attempt.config.revision,
+        "config": attempt and attempt.config,
+        "artifact": attempt and attempt.artifact,
     }
 
 
@@ -42,6 +44,7 @@ def attempt_json(app: App, attempt: Attempt) -> dict[str, Any]:
         "status",
         "plan_digest",
         "ticket",
+        "approvers",
         "summary",
         "planned_by",
         "applied_by",
@@ -52,7 +55,9 @@ def attempt_json(app: App, attempt: Attempt) -> dict[str, Any]:
         "returns_to",
     )
     return (
-        provenance(app, attempt) | {"subject": attempt.source.subject} | {name: getattr(attempt, name) for name in told}
+        provenance(app, attempt)
+        | {name: getattr(attempt.source, name) for name in ("subject", "signer", "charts")}
+        | {name: getattr(attempt, name) for name in told}
     )
 
 
@@ -69,6 +74,18 @@ def history_json(app: App, past: PastApply) -> dict[str, Any]:
     return attempt_json(app, past.attempt) | {"changes": None if past.changes is None else changes}
 
 
+def release_cells(attempt: Attempt | None) -> list[str]:
+    """The commit, the environment file's commit and the artifact's sha256."""
+    if attempt is None:
+        return ["-"] * 3
+    config, artifact = attempt.config, attempt.artifact
+    return [
+        short(attempt.source.revision),
+        short(config.revision if config else None),
+        short(artifact.sha256 if artifact else None),
+    ]
+
+
 def _who(attempt: Attempt) -> str:
     return attempt.applied_by + (f" as {attempt.cluster_user}" if attempt.cluster_user else "")
 
@@ -79,14 +96,27 @@ def history_table(rows: list[tuple[App, PastApply]]) -> list[Line]:
         facts = (
             when(attempt.started_at),
             _who(attempt),
-            short(attempt.source.revision),
+            *release_cells(attempt),
             digest,
             attempt.ticket or "-",
             counts(attempt.summary, done=attempt.status == "succeeded"),
         )
         return [app.id, str(attempt.serial), attempt.operation, coloured(attempt.status), *facts]
 
-    header = ("app", "serial", "operation", "status", "when", "who", "commit", "plan", "ticket", "changes")
+    header = (
+        "app",
+        "serial",
+        "operation",
+        "status",
+        "when",
+        "who",
+        "commit",
+        "config",
+        "artifact",
+        "plan",
+        "ticket",
+        "changes",
+    )
     return table(header, (row(app, past.attempt) for app, past in rows))
 
 
@@ -98,7 +128,11 @@ def history_details(app: App, past: PastApply) -> Iterator[Line]:
         ("When", when(attempt.started_at)),
         ("Who", _who(attempt)),
         ("Commit", commit),
+        ("Source", f"{attempt.source.source} {attempt.source.ref or ''}"),
+        ("Config", attempt.config and f"{attempt.config.source} at {attempt.config.revision}"),
+        ("Artifact", attempt.artifact and f"sha256:{attempt.artifact.sha256}"),
         ("Plan", attempt.plan_digest),
+        ("Approved", ", ".join(attempt.approvers)),
         ("Ticket", attempt.ticket),
         ("Error", attempt.error),
     )
@@ -129,11 +163,11 @@ def inventory_table(records: list[tuple[App, Record]]) -> list[Line]:
             entry.key.kind,
             entry.key.namespace or "-",
             entry.key.name,
-            short(record.head.release.source.revision if record.head.release else None),
+            *release_cells(record.head.release),
             entry.file,
             roles[entry.role],
         ]
         for app, record in records
         for entry in record.index.inventory
     )
-    return table(("app", "kind", "namespace", "name", "commit", "file", "note"), rows)
+    return table(("app", "kind", "namespace", "name", "commit", "config", "artifact", "file", "note"), rows)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeplan.surveying import Survey
-from kubeplan.views.reports import attempt_json, coloured, provenance
+from kubeplan.views.reports import attempt_json, coloured, provenance, release_cells
 from kubeplan.views.terminal import Line, Span, short, table, when
 from planner.model.plan import naming
 from planner.plan.status import ObjectStatus
@@ -43,31 +43,25 @@ def status_json(survey: Survey) -> dict[str, Any]:
 
 def _row(survey: Survey) -> Line:
     app, release = survey.app, survey.record.head.release
+    names = [app.name, app.environment or "-"]
     if release is None or not survey.record.installed:
         return [
-            app.name,
-            app.environment or "-",
+            *names,
             "-",
-            "-",
+            *release_cells(None),
             "-",
             coloured("unknown") if survey.error else "not applied",
             "-",
             "-",
         ]
-    facts = (str(release.serial), short(release.source.revision), release.source.ref or "-")
-    return [
-        app.name,
-        app.environment or "-",
-        *facts,
-        coloured(survey.sync),
-        coloured(survey.health),
-        when(release.started_at),
-    ]
+    facts = (release.serial, *release_cells(release), release.source.ref or "-")
+    return [*names, *facts, coloured(survey.sync), coloured(survey.health), when(release.started_at)]
 
 
 def status_lines(surveys: list[Survey]) -> Iterator[Line]:
     yield from table(
-        ("app", "environment", "release", "commit", "ref", "sync", "health", "applied"), map(_row, surveys)
+        ("app", "environment", "release", "commit", "config", "artifact", "ref", "sync", "health", "applied"),
+        map(_row, surveys),
     )
     for survey in surveys:
         remarks = list(_remarks(survey))

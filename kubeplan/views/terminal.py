@@ -55,12 +55,20 @@ def print_lines(lines: Iterable[Line], *, error: bool = False) -> None:
     stream.flush()
 
 
+def json_text(value: Any) -> str:
+    return _safe_json(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+
+
+def _safe_json(data: bytes) -> str:
+    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode())
+
+
 def print_json(value: Any) -> None:
-    print_json_text(msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n")
+    sys.stdout.write(json_text(value))
 
 
 def print_json_text(data: bytes) -> None:
-    sys.stdout.write(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()))
+    sys.stdout.write(_safe_json(data))
 
 
 def table(header: Sequence[str], rows: Iterable[Line]) -> list[Line]:

@@ -10,9 +10,12 @@ from planner.ports import World
 from planner.record.reading import namespace_uid, read_parent
 
 
-def check_policy(world: World, plan: Plan, digest: str | None) -> None:
+def check_digest(plan: Plan, digest: str | None) -> None:
     if digest is not None and digest.strip().removeprefix("sha256:") != plan.digest.removeprefix("sha256:"):
         raise RefusedError(f"this file's digest is {plan.digest}, not the one that --digest names")
+
+
+def check_policy(world: World, plan: Plan) -> None:
     verify_mac(plan, world.keys)
     keys = [step.key for step in steps_of(plan) if step.verb != "await" and getattr(step.work, "tracked", True)]
     if outside := [why for key in keys if (why := world.app.scope.violation(key))]:

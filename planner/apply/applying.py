@@ -1,11 +1,12 @@
 """Applies a plan, or resumes it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace as changed
 
-from planner.apply.admission import check_cluster, check_policy, check_turn, check_unused, is_resume
+from planner.apply.admission import check_cluster, check_digest, check_policy, check_turn, check_unused, is_resume
 from planner.apply.attempt import AttemptLog, finished_steps
 from planner.apply.execution import Execution
 from planner.apply.preflight import preflight
@@ -28,6 +29,7 @@ class ApplyOptions:
     timeout: float = 300
     digest: str | None = None
     ticket: str | None = None
+    approvers: Callable[[Plan], list[str]] = lambda plan: []  # says who approved, or refuses
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class ApplyFailedError(KubeplanError):
 
 
 def apply_plan(world: World, plan: Plan, options: ApplyOptions) -> Outcome:
-    check_policy(world, plan, options.digest)
+    check_digest(plan, options.digest)
+    check_policy(world, plan)
+    approvers = options.approvers(plan)
     steps = steps_of(plan)
     # The record and the lock go with their namespace, so that delete comes after the apply has ended.
     last = [step for step in steps if step.does_to_namespace("delete", world.app.record_namespace)]
@@ -65,7 +69,7 @@ def apply_plan(world: World, plan: Plan, options: ApplyOptions) -> Outcome:
         world.store.check_writable()
         create_record_namespace(world, plan, steps)
         with locked(world) as lock:
-            outcome = _apply_under_lock(world, plan, steps, last, options, lock)
+            outcome = _apply_under_lock(world, plan, steps, last, options, approvers, lock)
     for step in last:
         try:
             delete_record_namespace(world, step, options.timeout if options.wait else None)
@@ -83,7 +87,13 @@ def _bodies_to_keep(plan: Plan) -> set[str]:
 
 
 def _apply_under_lock(
-    world: World, plan: Plan, steps: list[Step], last: list[Step], options: ApplyOptions, lock: Lock
+    world: World,
+    plan: Plan,
+    steps: list[Step],
+    last: list[Step],
+    options: ApplyOptions,
+    approvers: list[str],
+    lock: Lock,
 ) -> Outcome:
     record, judge = load_record(world), Judge(world, plan)
     resuming = is_resume(plan, record)
@@ -97,7 +107,7 @@ def _apply_under_lock(
     if resuming:
         log.resume(steps, finished, options.ticket)
     else:
-        log.begin(options.ticket)
+        log.begin(options.ticket, approvers)
     writer = Writer(world, judge, log, Waiter(world, lock, options.timeout))
     execution = Execution(plan, writer, live, resuming=resuming, wait=options.wait)
     expected = [step for step in steps if step.work.phase != "sync-fail" and step.verb != "await"]

@@ -44,7 +44,7 @@ class AttemptLog:
     def attempt(self) -> Attempt:
         return self.record.head.attempts[-1]
 
-    def begin(self, ticket: str | None) -> None:
+    def begin(self, ticket: str | None, approvers: list[str]) -> None:
         """Takes the next serial, and says in the record what is about to be written."""
         world, plan, record = self._world, self._plan, self.record
         for key in plan.record.drop:
@@ -56,6 +56,10 @@ class AttemptLog:
             operation=plan.operation,
             status="running",
             source=plan.source,
+            config=plan.config,
+            artifact=plan.artifact,
+            inputs=plan.record.inputs,
+            approvers=approvers,
             plan_digest=plan.digest,
             summary=plan.summary,
             planned_by=plan.created_by,

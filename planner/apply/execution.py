@@ -7,12 +7,14 @@ from itertools import groupby
 from planner.apply.hooks import HookRunner
 from planner.apply.waiting import UnhealthyError
 from planner.apply.writer import Writer
+from planner.diff.compare import same
 from planner.diff.projection import Projection
 from planner.diff.sealing import scrub, sealed_paths
 from planner.diff.surprises import describe, surprises
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError, KubeplanError
 from planner.model.objects import CRD, Doc, ObjectKey, content_hash, deletes_itself
+from planner.model.paths import get
 from planner.model.plan import Change, Hook, Plan
 from planner.model.record import Entry
 from planner.model.run import Event
@@ -131,11 +133,13 @@ class Execution:
         judge, bodies, body_name = self._writer.judge, self._plan.bodies, change.sides.body or ""
         projection = Projection(self._world.app, written, judge.body(change))
         predicted = bodies[change.sides.predicted or ""]
-        for found in surprises(
-            judge.sealer.reseal(predicted),
-            judge.sealer.seal(projection.seen, sealed_paths(predicted)),
-            exact=change.exact,
-        ):
+        # A local guess holds defaults of the old object, so then only what was sent can be held against the result.
+        expected = judge.sealer.unseal(predicted) if change.exact else projection.body
+        before, after = (judge.sealer.seal(projection.of(doc), sealed_paths(predicted)) for doc in (expected, written))
+        for found in surprises(before, after, exact=change.exact):
+            foreseen = not change.exact and same(get(predicted, found.path), found.after)
+            if foreseen or projection.is_free_scale(found.path):
+                continue
             self.surprises.append(f"{step.key}: {describe(found)}")
             self._world.run.warn(
                 f"{step.key} differs from the plan at {describe(found)}; a mutating webhook may have changed it"

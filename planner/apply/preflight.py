@@ -7,7 +7,7 @@ from planner.model.errors import StalePlanError
 from planner.model.objects import CRD, NAMESPACE, Doc, ObjectKey
 from planner.model.plan import Change, Hook
 from planner.model.steps import Step
-from planner.plan import remarks
+from planner.model.wording import some
 from planner.plan.contents import contents_of
 from planner.plan.live import read_live
 from planner.ports import World
@@ -52,4 +52,4 @@ def _new_contents(world: World, change: Change, live: Doc) -> list[str]:
         return []
     contents = contents_of(world, live)
     new = sorted({*contents.foreign, *contents.of_other_apps} - set(change.contents))
-    return [f"{change.key}: deleting it would now also delete {remarks.some(new)}"] if new else []
+    return [f"{change.key}: deleting it would now also delete {some(new)}"] if new else []

@@ -8,8 +8,8 @@ from planner.diff.sealing import Sealer
 from planner.model.catalog import CONFIG_MAPS, Resource
 from planner.model.errors import ApiError, InvalidInputError, KubeplanError
 from planner.model.objects import PART_OF_LABEL, Doc, ObjectKey, Rendering, annotations_of, content_hash, key_of
-from planner.model.record import Attempt, Entry, Head, Index, Record, Source, Summary
-from planner.plan.directives import hook_rule
+from planner.model.record import Attempt, Entry, Head, Index, Origin, Record, Summary
+from planner.plan.directives import is_hook
 from planner.plan.hooks import hooks_digest
 from planner.plan.live import read_live
 from planner.plan.target import Target, build_target
@@ -19,7 +19,7 @@ from planner.record.reading import namespace_uid, read_parent
 from planner.record.writing import RecordWriter
 
 
-def recover(world: World, source: Source, rendering: Rendering) -> Attempt:
+def recover(world: World, origin: Origin, rendering: Rendering) -> Attempt:
     app, sealer = world.app, Sealer(world.app, world.keys)
     target = build_target(app, rendering.manifests, world.cluster.catalog(), sealer)
     if problems := rendering.problems + target.problems:
@@ -42,7 +42,7 @@ def recover(world: World, source: Source, rendering: Rendering) -> Attempt:
             sorted((entry for entry, _ in found), key=lambda entry: entry.key),
             hooks=[hook.entry() for hook in target.hooks],
         )
-        attempt = _attempt(world, source, target, index)
+        attempt = _attempt(world, origin, target, index)
         lock.check()
         if parent:  # a record under a new uid is new to every state file, and fits no plan made before
             world.cluster.delete(CONFIG_MAPS, parent)
@@ -88,19 +88,20 @@ def _entry(world: World, sealer: Sealer, target: Target, live: Doc) -> tuple[Ent
     if not projection.ownership.is_ours or projection.ownership.other_app:
         return None
     body = sealer.seal(owned_part(projection), wanted.to_seal if wanted else ())
-    entry = (
-        wanted.entry() if wanted else Entry(key, live["apiVersion"], "", role="hook" if hook_rule(body) else "object")
-    )
+    entry = wanted.entry() if wanted else Entry(key, live["apiVersion"], "", role="hook" if is_hook(body) else "object")
     return changed(entry, body=content_hash(body), uid=live["metadata"]["uid"]), body
 
 
-def _attempt(world: World, source: Source, target: Target, index: Index) -> Attempt:
+def _attempt(world: World, origin: Origin, target: Target, index: Index) -> Attempt:
     now = world.cluster.now().replace(microsecond=0)
     return Attempt(
         serial=world.store.last_serial() + 1,
         operation="recover",
         status="succeeded",
-        source=source,
+        source=origin.source,
+        config=origin.config,
+        artifact=origin.artifact,
+        inputs=origin.inputs,
         plan_digest=None,
         summary=Summary(unchanged=len(index.release_objects())),
         planned_by=world.operator,

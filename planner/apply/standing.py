@@ -89,6 +89,8 @@ class Judge:
         sealed = [*sealed_paths(stored), *sealed_paths(self._plan.bodies.get(change.sides.body or ""))]
         lines = []
         for difference in differences(self.sealer.reseal(stored), self.sealer.seal(projection.seen, sealed)):
+            if projection.is_free_scale(difference.path):
+                continue
             owner = ownership.owner(difference.path)
             lines.append(describe(difference) + (f" (by {owner.manager})" if owner else ""))
         more = len(lines) - _MOST_DIFFERENCES

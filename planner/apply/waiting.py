@@ -10,6 +10,7 @@ from planner.model.catalog import Resource
 from planner.model.errors import KubeplanError
 from planner.model.objects import API_SERVICE, JOB, POD, Doc, ObjectKey, dig, is_built_in
 from planner.model.run import Event
+from planner.model.wording import some
 from planner.plan import remarks
 from planner.plan.live import read_live
 from planner.ports import World
@@ -116,7 +117,7 @@ class Waiter:
                     waited,
                 )
             self._say(first, verdicts[first].message + cause, len(verdicts) - 1)
-        message = f"timed out after {self._timeout:g}s waiting for {remarks.some([str(key) for key in verdicts])}"
+        message = f"timed out after {self._timeout:g}s waiting for {some([str(key) for key in verdicts])}"
         raise UnhealthyError(message, self._explained(verdicts, docs), final=False)
 
     def _reread(

@@ -13,6 +13,7 @@ from planner.diff.managers import NEUTRAL_MANAGER, Ownership, Role, fold
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
 from planner.model.objects import PART_OF_LABEL, Doc, ObjectKey, deletes_itself, dig, is_terminating, with_metadata
+from planner.model.paths import MISSING, get
 from planner.model.plan import Change, Forgotten
 from planner.model.record import JobRun
 from planner.model.steps import Step
@@ -101,9 +102,22 @@ class Writer:
             live = cluster.patch_metadata(
                 resource, live, {"managedFields": fold(live, taken, app.manager)}, app.manager
             )
+        written = self._send_update(step, resource, live, body)
+        # Emptying a map removes it, though the body declares it as `{}`. Only a second apply puts it back.
+        emptied = (fieldsets.path_of(member) for member in fieldsets.with_ancestors(taken))
+        if any(get(body, path) == {} and get(written, path) in (None, MISSING) for path in emptied):
+            return self.persist(
+                step.key, resource, written, lambda now, _: self._send_update(step, resource, now or written, body)
+            )
+        return written
+
+    def _send_update(self, step: Step, resource: Resource, live: Doc, body: Doc) -> Doc:
+        app = self.world.app
         preconditions = {name: live["metadata"][name] for name in ("uid", "resourceVersion")}
         self.log.about_to(step, "update")
-        return cluster.apply(resource, with_metadata(keep_ignored(app, body, live), **preconditions), app.manager).doc
+        return self.world.cluster.apply(
+            resource, with_metadata(keep_ignored(app, body, live), **preconditions), app.manager
+        ).doc
 
     def create(self, step: Step, resource: Resource, body: Doc, manager: str) -> Doc:
         self.log.about_to(step, "create")

@@ -8,7 +8,7 @@ from planner.diff.fieldsets import Member
 from planner.diff.managers import Role
 from planner.diff.projection import Projection
 from planner.model.objects import Doc
-from planner.model.paths import MISSING, Path, get, positions, put
+from planner.model.paths import MISSING, get, positions, put
 
 
 def merged(projection: Projection, body: Doc, taken: set[Member]) -> Doc:
@@ -60,22 +60,15 @@ def _overlay_items(live: list[Any], body: list[Any], fields: Doc) -> list[Any]:
 def with_known_defaults(guess: Doc, projection: Projection, last_body: Doc | None, last_result: Doc | None) -> Doc:
     """Corrects a local merge with what the server is known to have made of the same input before."""
     body, live = projection.body, projection.seen
-    left_alone = [
-        fieldsets.path_of(member) for member in projection.additions(projection.ownership.members(Role.OTHER))
-    ]
     if last_body is not None and last_result is not None:
         for path, before, _, reordered in list(differences(last_result, guess)):
-            if not reordered and same(get(body, path), get(last_body, path)) and not _within(live, path, left_alone):
+            touched = not same(get(guess, path), get(live, path))
+            if touched and not reordered and same(get(body, path), get(last_body, path)):
                 guess = put(guess, path, before)
     for path, stored, declared, reordered in list(differences(live, guess)):
         if not reordered and declared is not MISSING and equivalent(path, declared, stored):
             guess = put(guess, path, stored)
     return guess
-
-
-def _within(doc: Doc, path: Path, roots: list[Path]) -> bool:
-    at = tuple(positions(doc, path))
-    return any(at[: len(root)] == tuple(positions(doc, root)) for root in roots)
 
 
 def owned_part(projection: Projection) -> Doc:

@@ -13,6 +13,8 @@ from planner.ports import Keys
 
 FINGERPRINT_VERSION = "v1"
 
+REPLICAS: Path = ("spec", "replicas")
+
 _SERVER_METADATA = {
     "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink", "deletionTimestamp",
     "deletionGracePeriodSeconds",
@@ -77,6 +79,10 @@ class Projection:
         """Keyed, because a plain hash of a Secret would let its values be guessed."""
         digest = keys.mac("fingerprint", canonical_json([self.seen, self.ignore_rules]), key_id)
         return f"{FINGERPRINT_VERSION}:{digest[:32]}"
+
+    def is_free_scale(self, path: Path) -> bool:
+        """Scaling leaves no trace where no manager owned the count, and an apply leaves that count alone."""
+        return path == REPLICAS and not has(self.body, path) and self.ownership.owner(path) is None
 
     def visible(self, chosen: set[Member]) -> set[Member]:
         return fieldsets.outside(chosen, self.hidden, self.live)

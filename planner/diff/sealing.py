@@ -12,6 +12,7 @@ from planner.model.objects import SECRET, Doc, annotations_of, canonical_json, k
 from planner.model.paths import MISSING, Path, get, put
 from planner.ports import Keys
 
+_SECRET_FIELDS = {"apiVersion", "kind", "metadata", "type", "immutable", "data"}
 MASK = "(sensitive)"
 _SHORTEST_UNMISTAKABLE = 4
 
@@ -22,7 +23,9 @@ def secret_paths(doc: Doc) -> list[Path]:
         return []
     # Deployment tools keep a JSON copy of the whole object in an annotation.
     copies = [name for name, value in annotations_of(doc).items() if str(value).lstrip().startswith("{")]
+    mistyped = [(name,) for name in doc if name not in _SECRET_FIELDS]
     return [
+        *mistyped,
         *(("data", name) for name in doc.get("data") or ()),
         *(("metadata", "annotations", name) for name in copies),
     ]

@@ -9,6 +9,7 @@ from planner.diff.projection import Projection
 from planner.model.objects import Doc
 from planner.model.paths import Path, get, has, parse_path
 
+_ACCOUNT_FIELDS = ("f:serviceAccountName", "f:serviceAccount")
 _BY_HAND = (Role.PERSON, Role.INSTALLER, Role.OTHER_APP)
 
 
@@ -30,6 +31,7 @@ def fields_to_take(projection: Projection, last_body: Doc | None) -> set[Member]
     gone = fieldsets.undeclared(shared, projection.live, projection.body)
     left_git = {member for member in gone if has(last_body, fieldsets.path_of(member))}
     taken = projection.visible(ownership.members(*_BY_HAND) | left_git)
+    taken |= _aliases(projection, taken | ownership.members(Role.THIS_APP))
     if (
         ownership.is_ours
         and not ownership.other_app
@@ -38,6 +40,16 @@ def fields_to_take(projection: Projection, last_body: Doc | None) -> set[Member]
         return set()  # a forced apply takes declared fields by itself
     # Another app's entry must go whole: while any of it is left, that app may delete the object.
     return taken | ownership.members(Role.OTHER_APP)
+
+
+def _aliases(projection: Projection, owned: set[Member]) -> set[Member]:
+    """The server keeps a pod's account under two names, and fills a removed one from the other."""
+    live, body = projection.live, projection.body
+    going = fieldsets.undeclared((member for member in owned if member[-1] in _ACCOUNT_FIELDS), live, body)
+    pairs = [{(*member[:-1], name) for name in _ACCOUNT_FIELDS} for member in going]
+    return projection.visible(
+        {member for pair in pairs if fieldsets.undeclared(pair, live, body) == pair for member in pair}
+    )
 
 
 def claims_around(projection: Projection, body: Doc, refused_fields: list[str]) -> Iterator[set[Member]]:

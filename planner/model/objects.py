@@ -64,6 +64,7 @@ class Manifest(msgspec.Struct, frozen=True):
     line: int
     generated: tuple[str, ...] = ()  # paths of the fields that differ from one render to the next
     sensitive: tuple[str, ...] = ()  # paths of other fields to seal, besides a Secret's data
+    derived: tuple[str, ...] = ()  # those generated fields that differ only by holding another one's value
 
     @property
     def where(self) -> str:
@@ -84,6 +85,15 @@ class Rendering(msgspec.Struct, frozen=True):
     skipped: list[str] = []  # YAML that is not a Kubernetes object
     problems: list[Problem] = []  # files that could not be read; any of these stops the plan
     charts: list[PinnedChart] = []
+    files: dict[str, tuple[str, str]] = {}  # for each file that was read, its id in its tree and its sha256
+    tree: str | None = None
+
+    @property
+    def digest(self) -> str:
+        """The artifact's sha256, for a source at a commit."""
+        return content_hash(
+            [{path: sha256 for path, (_, sha256) in self.files.items()}, [chart.digest for chart in self.charts]]
+        )
 
 
 def group_of(api_version: str) -> str:
@@ -108,6 +118,13 @@ def with_metadata(doc: Doc, **fields: Any) -> Doc:
     return {**doc, "metadata": {**doc["metadata"], **fields}}
 
 
+def overlaid(base: Any, override: Any) -> Any:
+    """Maps merge, and anything else is replaced."""
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {name: overlaid(base.get(name), value) for name, value in override.items()}
+    return override
+
+
 def dig(value: Any, *keys: str) -> Any:
     """The value under nested map keys, or None."""
     for key in keys:
@@ -119,6 +136,11 @@ def dig(value: Any, *keys: str) -> Any:
 
 def is_terminating(doc: Doc) -> bool:
     return "deletionTimestamp" in doc["metadata"]
+
+
+def holds_data(doc: Doc) -> bool:
+    takes_its_claims = dig(doc, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
+    return key_of(doc).group_kind in HOLDS_DATA or (takes_its_claims and bool(dig(doc, "spec", "volumeClaimTemplates")))
 
 
 def deletes_itself(doc: Doc) -> bool:

@@ -7,13 +7,24 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import astuple
 
 from planner.model.objects import Doc, ObjectKey, group_of
-from planner.model.record import Entry, Operation, Source, Summary
+from planner.model.record import Artifact, CommitNote, Entry, Operation, Source, Summary
 
 PLAN_FORMAT = "kubeplan.plan/v1"
 
 Action = Literal["create", "adopt", "update", "replace", "delete"]
 Cause = Literal["git", "drift", "conflict", "leftover"]
 Phase = Literal["pre-delete", "pre-sync", "sync", "post-sync", "delete", "post-delete", "delete-last", "sync-fail"]
+RiskType = Literal[
+    "data-loss",
+    "replacement",
+    "restart",
+    "reverted-fix",
+    "scale-to-zero",
+    "rbac",
+    "privileges",
+    "exposure",
+    "unvalidated",
+]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
@@ -140,6 +151,16 @@ class Generated(Named, frozen=True, kw_only=True):
     kept: bool
 
 
+class Risk(Named, frozen=True, kw_only=True):
+    type: RiskType
+    message: str
+
+
+class Approval(Struct, frozen=True):
+    key: str  # its fingerprint, as a label; the signature holds the key itself
+    signature: str
+
+
 class ClusterIdentity(Struct, frozen=True):
     server: str
     ca: str | None
@@ -155,6 +176,7 @@ class Bookkeeping(Struct, frozen=True):
     drop: list[ObjectKey] = []
     hooks: list[Entry] = []
     hooks_digest: str = ""
+    inputs: str = ""
 
 
 class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -167,7 +189,10 @@ class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     returns_to: int | None = None  # the serial of the release that a rollback restores
     source: Source
     config: Source | None = None
+    artifact: Artifact | None = None
     summary: Summary
+    risks: list[Risk] = []
+    commits: list[CommitNote] = []
     created_at: datetime
     created_by: str
     expires_at: datetime | None
@@ -184,7 +209,7 @@ class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     skipped: list[str] = []
     key_id: str = ""
     mac: str = ""
-    approvals: list[Doc] = []
+    approvals: list[Approval] = []
     record: Bookkeeping = Bookkeeping()
     bodies: dict[str, Doc] = {}
 

@@ -9,8 +9,9 @@ from msgspec import Struct
 from planner.model.objects import ObjectKey, PinnedChart, content_hash
 
 RECORD_FORMAT = "kubeplan.record/v1"
+ARCHIVE = "archive:"  # how the name of a source that is no commit begins
 
-Operation = Literal["apply", "destroy", "rollback", "repair", "recover"]
+Operation = Literal["apply", "promote", "destroy", "rollback", "repair", "recover"]
 Status = Literal["running", "succeeded", "failed", "interrupted"]
 
 
@@ -22,6 +23,31 @@ class Source(Struct, frozen=True):
     author: str | None = None
     signer: str | None = None
     charts: list[PinnedChart] = []
+
+    @property
+    def is_archive(self) -> bool:
+        return self.source.startswith(ARCHIVE)
+
+
+class Artifact(Struct, frozen=True):
+    name: str
+    sha256: str
+
+
+class CommitNote(Struct, frozen=True):
+    revision: str
+    subject: str
+    author: str
+
+
+class Origin(Struct, frozen=True):
+    """Where a target came from."""
+
+    source: Source
+    config: Source | None = None
+    artifact: Artifact | None = None
+    inputs: str = ""  # the render's other settings, sealed
+    commits: list[CommitNote] = []  # since the release in service, newest first
 
 
 class Summary(Struct, frozen=True):
@@ -66,6 +92,9 @@ class Attempt(Struct, frozen=True, kw_only=True):
     operation: Operation
     status: Status
     source: Source
+    config: Source | None = None
+    artifact: Artifact | None = None
+    inputs: str = ""
     plan_digest: str | None
     summary: Summary
     planned_by: str
@@ -74,10 +103,15 @@ class Attempt(Struct, frozen=True, kw_only=True):
     started_at: datetime
     finished_at: datetime | None = None
     ticket: str | None = None
+    approvers: list[str] = []
     error: str | None = None
     hooks_digest: str = ""
     content: str = ""  # a digest of the release's objects
     returns_to: int | None = None
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.source, self.config, self.artifact, self.inputs)
 
     @property
     def is_release(self) -> bool:

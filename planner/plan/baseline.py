@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 
 from planner.diff.sealing import Sealer, sealed_paths
 from planner.model.errors import KubeplanError
@@ -29,6 +30,10 @@ class Baseline:
         self.record = record
         self.entries = {entry.key: entry for entry in record.index.inventory}
         self.intents = {intent.key: intent for intent in record.index.intents}
+
+    @cached_property
+    def uids_in_service(self) -> set[str]:
+        return {entry.uid for entry in self.record.index.release_objects()}
 
     def sealed_body(self, name: str) -> Doc:
         body = self._store.bodies([name]).get(name)

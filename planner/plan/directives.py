@@ -73,6 +73,10 @@ def wave_of(body: Doc) -> int:
     return int(text)
 
 
+def is_hook(doc: Doc) -> bool:
+    return bool(_HOOKS.keys() & annotations_of(doc).keys())
+
+
 def hook_rule(body: Doc) -> HookRule | None:
     annotations = annotations_of(body)
     name = next((name for name in _HOOKS if name in annotations), None)

@@ -15,6 +15,7 @@ class Options:
     allow_data_loss: bool = False
     take_over: bool = False
     refresh: bool = False
+    hooks: bool = True
 
 
 @dataclass

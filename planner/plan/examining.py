@@ -16,7 +16,7 @@ from planner.diff.sealing import scrub
 from planner.diff.surprises import describe, surprises
 from planner.diff.takeover import added_by_hand, fields_to_take
 from planner.model.errors import ApiError, UnavailableError
-from planner.model.objects import HOLDS_DATA, Doc, ObjectKey, deletes_itself, is_terminating
+from planner.model.objects import Doc, ObjectKey, deletes_itself, holds_data, is_terminating
 from planner.model.paths import format_path
 from planner.model.plan import Action, Cause, Change, Sides, naming
 from planner.plan import remarks
@@ -51,7 +51,7 @@ class Examiner:
         if entry is None or entry.body != wanted.hash or wanted.key in self._baseline.intents:
             return False
         if live is None:
-            settled = deletes_itself(wanted.body) and not self._baseline.record.unfinished
+            settled = deletes_itself(wanted.body) and entry.uid in self._baseline.uids_in_service
         else:
             projection = Projection(self._world.app, live, wanted.body)
             settled = (
@@ -117,7 +117,7 @@ class Examiner:
             )
             return
         past = self._past(wanted, projection)
-        prediction = self._predictor.of_update(wanted, projection, fields_to_take(projection, past.body))
+        prediction = self._predictor.of_update(wanted, projection, fields_to_take(projection, past.body), past.body)
         is_ours = ownership.is_ours and not ownership.other_app
         action: Action = "replace" if prediction.immutable else "update" if is_ours else "adopt"
         sides = _three_way(wanted, projection, prediction, past)
@@ -128,6 +128,8 @@ class Examiner:
         }
         fields = derive_fields(action, sides, owners)
         self._note_additions(wanted, projection, prediction.taken)
+        if scaled := remarks.about_scale(world, projection, past.result):
+            draft.note(wanted.key, live["apiVersion"], scaled)
         if stuck := projection.additions(prediction.stuck):
             draft.note(
                 wanted.key,
@@ -141,7 +143,7 @@ class Examiner:
             result = draft.store(wanted.sealer.seal(projection.seen, wanted.to_seal))
             draft.restate.append(changed(wanted.entry(), uid=uid, result=result, fingerprint=fingerprint))
             return
-        if action == "replace" and wanted.key.group_kind in HOLDS_DATA and not self._options.allow_data_loss:
+        if action == "replace" and holds_data(live) and not self._options.allow_data_loss:
             draft.refusals.append(
                 f"{wanted.key} can only be replaced, which loses its data; pass --allow-data-loss to accept that"
             )

@@ -12,10 +12,11 @@ from msgspec.structs import replace as changed
 
 from planner.diff.causes import ThreeWay, derive_fields, overall_cause
 from planner.diff.embedded import inner_fields
+from planner.diff.risks import derive_risks
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError
-from planner.model.objects import Doc, json_number, key_of
-from planner.model.plan import PLAN_FORMAT, Change, Field, Plan
+from planner.model.objects import Doc, canonical_json, json_number, key_of
+from planner.model.plan import PLAN_FORMAT, Change, Field, Named, Plan
 from planner.model.record import Summary
 from planner.ports import Keys
 
@@ -36,7 +37,9 @@ def summarise(changes: list[Change], unchanged: int) -> Summary:
 
 def finish_plan(plan: Plan, keys: Keys) -> Plan:
     """A preview gets no MAC, so that nothing can make it applicable."""
-    plan = changed(with_inner_fields(plan), key_id=keys.current_id)
+    plan = changed(
+        with_inner_fields(plan), key_id=keys.current_id, risks=derive_risks(plan.changes, plan.hooks, plan.bodies)
+    )
     digest = _digest(msgspec.to_builtins(plan))
     return changed(plan, digest=digest, mac="" if plan.preview else keys.mac("plan", digest.encode()))
 
@@ -69,6 +72,10 @@ def _digest(document: Doc) -> str:
 def encode_plan(plan: Plan) -> bytes:
     document = msgspec.to_builtins(plan)
     document["changes"] = [{name: change[name] for name in _LEADING} | change for change in document["changes"]]
+    return encode_document(document)
+
+
+def encode_document(document: Doc) -> bytes:
     data = msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
     if len(data) > limits.PLAN_BYTES:
         raise KubeplanError(
@@ -77,20 +84,31 @@ def encode_plan(plan: Plan) -> bytes:
     return data
 
 
-def decode_plan(data: bytes) -> Plan:
+def parse_plan(data: bytes) -> Doc:
+    """The file's JSON, once it matches its digest."""
     try:
-        document = json.loads(data, object_pairs_hook=_unique_keys, parse_float=json_number, parse_constant=json_number)
+        document: Doc = json.loads(
+            data, object_pairs_hook=_unique_keys, parse_float=json_number, parse_constant=json_number
+        )
         _check_format(document)
         if _digest(document) != document.get("digest"):
             raise AlteredPlanError("its content does not match its digest")
-        plan = msgspec.convert(document, Plan)
-    except msgspec.ValidationError as error:
-        raise AlteredPlanError(str(error)) from None
+        canonical_json([document.get(name) for name in _OUTSIDE_THE_DIGEST])  # must be writable text too
     except (ValueError, RecursionError) as error:
         raise KubeplanError(
             f"this is not a whole plan file: {error}", hint="It may have been cut short on its way."
         ) from None
-    _check_agreement(plan)
+    return document
+
+
+def plan_of(document: Doc) -> Plan:
+    try:
+        plan = msgspec.convert(document, Plan)
+        _check_agreement(plan)
+    except msgspec.ValidationError as error:
+        raise AlteredPlanError(str(error)) from None
+    except (AttributeError, LookupError, TypeError, RecursionError):
+        raise AlteredPlanError("the objects stored in it are malformed") from None
     return plan
 
 
@@ -122,6 +140,8 @@ def _check_agreement(plan: Plan) -> None:
     for hook in plan.hooks:
         if not _is_object(plan.bodies.get(hook.body), hook):
             raise AlteredPlanError(f"the hook {hook.key} does not match the object stored with it")
+    if derive_risks(plan.changes, plan.hooks, plan.bodies) != plan.risks:
+        raise AlteredPlanError("its risks do not match its changes")
 
 
 def _agrees(change: Change, bodies: dict[str, Doc]) -> bool:
@@ -137,8 +157,5 @@ def _agrees(change: Change, bodies: dict[str, Doc]) -> bool:
     return fields == [changed(field, inside=UNSET) for field in change.fields] and overall_cause(fields) == change.cause
 
 
-def _is_object(doc: Doc | None, named: Any) -> bool:
-    try:
-        return doc is not None and key_of(doc) == named.key
-    except (AttributeError, KeyError, TypeError):
-        return False
+def _is_object(doc: Doc | None, named: Named) -> bool:
+    return doc is not None and key_of(doc) == named.key

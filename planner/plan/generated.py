@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from planner.diff.compare import same
+from planner.diff.texts import as_stored, text_of, with_parts_replaced
 from planner.model.errors import KubeplanError
 from planner.model.objects import Doc, ObjectKey, canonical_json, select_one
 from planner.model.paths import MISSING, Path, format_path, get, parse_path, put
-from planner.model.plan import Generated, naming
+from planner.model.plan import Change, Generated, naming
 from planner.model.record import Entry
 from planner.plan.baseline import Baseline
 from planner.plan.target import GENERATED_NAME, Target, Wanted
+from planner.plan.tidying import tidy_path
 
 
 def keep_generated_names(target: Target, baseline: Baseline) -> None:
@@ -46,6 +48,20 @@ def keep_generated_values(
         if fresh not in renewed and earlier is not MISSING:
             own[wanted.key, path] = earlier
             shared.setdefault(fresh, earlier)
+    derived = {
+        (wanted.key, tidy_path(wanted.body, parse_path(path)))
+        for wanted in everything
+        for path in wanted.manifest.derived
+    }
+    swaps = {
+        text_of(wanted.body, path, get(wanted.body, path)): text_of(wanted.body, path, own[wanted.key, path])
+        for wanted, path in fields
+        if (wanted.key, path) in own and (wanted.key, path) not in derived
+    }
+    # Such as a URL with the password in it: the password is kept, and the rest follows Git.
+    for wanted, path in (field for field in fields if (field[0].key, field[1]) in derived):
+        text = text_of(wanted.body, path, get(wanted.body, path))
+        own[wanted.key, path] = as_stored(wanted.body, path, with_parts_replaced(text, swaps))
     listed = []
 
     def settled(wanted: Wanted) -> Wanted:
@@ -57,7 +73,8 @@ def keep_generated_values(
             kept = own.get((wanted.key, path), shared.get(canonical_json(get(body, path)), MISSING))
             body = body if kept is MISSING else put(body, path, kept)
             name = naming(wanted.key, wanted.resource.api_version)
-            listed.append(Generated(**name, path=format_path(path), kept=kept is not MISSING))
+            if (wanted.key, path) not in derived:
+                listed.append(Generated(**name, path=format_path(path), kept=kept is not MISSING))
         # A chart that reads its old password with `lookup` renders it the same each time, and it is still secret.
         looked_up = [
             path
@@ -69,6 +86,18 @@ def keep_generated_values(
     target.objects = {key: settled(wanted) for key, wanted in target.objects.items()}
     target.hooks = [settled(wanted) for wanted in target.hooks]
     return listed
+
+
+def stale_checksums(generated: list[Generated], changes: list[Change]) -> list[str]:
+    """A checksum over a random value is kept too, so it no longer restarts pods when what it covers changes."""
+    if not any(change.kind in ("Secret", "ConfigMap") and change.fields for change in changes):
+        return []
+    return [
+        f"{item.key} keeps its generated {item.path}; to restart its pods too, add --regenerate"
+        f" '{item.kind}/{item.name}#{item.path}'"
+        for item in generated
+        if item.kept and item.path.startswith("spec.template.metadata.annotations")
+    ]
 
 
 def _earlier(

@@ -1,5 +1,6 @@
 """Decides which hooks a plan runs."""
 
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from planner.model.plan import Hook, Remains, naming
 from planner.model.record import Entry
 from planner.plan import remarks
 from planner.plan.baseline import Baseline
-from planner.plan.directives import Occasion
+from planner.plan.directives import Occasion, is_hook
 from planner.plan.draft import Draft, Options
 from planner.plan.generated import same_declaration
 from planner.plan.prediction import Predictor
@@ -37,9 +38,9 @@ def remains_of(hook: Wanted, baseline: Baseline) -> list[Entry]:
     """What this hook's earlier runs left under other names."""
     if has_fixed_name(hook):
         return []
-    prefix = "" if hook.body["metadata"].get("name") else hook.key.name[:58]
+    name = ".*" if hook.body["metadata"].get("name") else re.escape(hook.key.name[:58]) + ".{5}"
     remains = (
-        entry for entry in baseline.entries.values() if entry.role == "hook" and entry.key.name.startswith(prefix)
+        entry for entry in baseline.entries.values() if entry.role == "hook" and re.fullmatch(name, entry.key.name)
     )
     return [entry for entry in remains if same_declaration(entry, hook) and entry.generated]
 
@@ -87,6 +88,10 @@ class HookPlanner:
         if ownership.other_app and not self.options.take_over:
             self.draft.refusals.append(
                 f"the hook {hook.key} belongs to {ownership.other_app}; pass --take-over to replace it"
+            )
+        elif not (ownership.is_ours or is_hook(live) or self.options.take_over):
+            self.draft.refusals.append(
+                f"the hook {hook.key} would replace an object that is no hook; pass --take-over to allow that"
             )
         elif not ownership.is_ours:
             notes.append("it takes the place of an object of this name that kubeplan did not make")

@@ -8,14 +8,14 @@ from planner.model.catalog import Resource, kind_defined_by
 from planner.model.errors import RefusedError
 from planner.model.objects import CRD, Doc, ObjectKey, Rendering
 from planner.model.plan import Awaited, Bookkeeping, ClusterIdentity, Generated, Plan, naming
-from planner.model.record import Entry, Operation, Record, Source
+from planner.model.record import Entry, Operation, Origin, Record
 from planner.plan.baseline import Baseline
 from planner.plan.contents import needs
 from planner.plan.directives import Occasion
 from planner.plan.draft import Draft, Options
 from planner.plan.examining import Examiner
 from planner.plan.file import finish_plan, summarise
-from planner.plan.generated import keep_generated_names, keep_generated_values
+from planner.plan.generated import keep_generated_names, keep_generated_values, stale_checksums
 from planner.plan.hooks import HookPlanner, hooks_digest, remains_of
 from planner.plan.live import read_live
 from planner.plan.namespaces import plan_namespaces
@@ -26,15 +26,22 @@ from planner.plan.target import Target, build_target
 from planner.ports import World
 from planner.record.reading import namespace_uid
 
+_OFTEN_MADE_AHEAD = ("Namespace", "CustomResourceDefinition", "Secret", "PersistentVolume", "PersistentVolumeClaim")
+
 
 @dataclass(frozen=True)
 class Request:
     operation: Operation
-    source: Source
+    origin: Origin
     rendering: Rendering
     options: Options = field(default_factory=Options)
     preview: bool = False
     returns_to: int | None = None
+
+    @property
+    def is_rendered(self) -> bool:
+        """As opposed to taken from a recorded release."""
+        return self.operation in ("apply", "promote")
 
 
 def make_plan(world: World, record: Record, request: Request) -> Plan:
@@ -43,11 +50,7 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
     draft = Draft(problems=target.problems)
     world.run.stage("Reading the cluster")
     live = read_live(world, _to_read(world, target, baseline))
-    generated = (
-        keep_generated_values(target, baseline, live, request.options.regenerate)
-        if request.operation == "apply"
-        else []
-    )
+    generated = keep_generated_values(target, baseline, live, request.options.regenerate) if request.is_rendered else []
     missing = set() if request.operation == "destroy" else plan_namespaces(world, target, live, draft)
     predictor = Predictor(world, _upcoming(target, baseline, live, missing))
 
@@ -56,10 +59,10 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
         Remover(world, baseline, live, request.options, draft, request.operation == "destroy").plan(
             _staying(target, baseline, request)
         )
-    if _runs_hooks(record, request, target, draft):
+    if request.options.hooks and _runs_hooks(record, request, target, draft):
         planner, occasion = (
             HookPlanner(world, baseline, live, predictor, request.options, draft),
-            _occasion(record, request),
+            _occasion(record, request, draft),
         )
         world.run.map(lambda hook: planner.plan(hook, occasion), target.hooks)
     _await_unfinished(record, target, live, draft)
@@ -74,10 +77,10 @@ def _target(world: World, baseline: Baseline, request: Request) -> Target:
         world.app, request.rendering.manifests, world.cluster.catalog(), Sealer(world.app, world.keys)
     )
     target.problems += request.rendering.problems
-    if request.operation == "apply":
+    if request.is_rendered:
         if not target.objects and not target.hooks and not target.problems:
             raise RefusedError(
-                f"{request.source.source} declares no objects", hint="To empty the app, plan with --destroy."
+                f"{request.origin.source.source} declares no objects", hint="To empty the app, plan with --destroy."
             )
         keep_generated_names(target, baseline)
     outside = [
@@ -124,10 +127,12 @@ def _staying(target: Target, baseline: Baseline, request: Request) -> set[Object
     return target.objects.keys() | {hook.key for hook in hooks} | remains
 
 
-def _occasion(record: Record, request: Request) -> Occasion:
+def _occasion(record: Record, request: Request, draft: Draft) -> Occasion:
     if request.operation in ("destroy", "rollback"):
         return "destroy" if request.operation == "destroy" else "rollback"
-    return "upgrade" if record.installed else "install"
+    # What is adopted has been installed already.
+    adopted = (change for change in draft.changes if change.action == "adopt" and change.kind not in _OFTEN_MADE_AHEAD)
+    return "upgrade" if record.installed or any(adopted) else "install"
 
 
 def _runs_hooks(record: Record, request: Request, target: Target, draft: Draft) -> bool:
@@ -136,10 +141,19 @@ def _runs_hooks(record: Record, request: Request, target: Target, draft: Draft) 
     if request.operation in ("destroy", "repair"):
         return record.installed and request.operation == "destroy"
     if release is None or not record.installed or record.unfinished:
-        return True
+        only_adopts = all(
+            change.action == "adopt" and all(field.path.startswith("metadata.") for field in change.fields)
+            for change in draft.changes
+        )
+        return not (draft.changes and only_adopts)
     if any(change.cause != "drift" for change in draft.changes):
         return True
-    return release.source.revision != request.source.revision and release.hooks_digest != hooks_digest(target.hooks)
+    moved = (release.source, release.config, release.artifact) != (
+        request.origin.source,
+        request.origin.config,
+        request.origin.artifact,
+    )
+    return moved and release.hooks_digest != hooks_digest(target.hooks)
 
 
 def _await_unfinished(record: Record, target: Target, live: Mapping[ObjectKey, Doc], draft: Draft) -> None:
@@ -179,14 +193,17 @@ def _assemble(
         operation=request.operation,
         preview=request.preview,
         returns_to=request.returns_to,
-        source=request.source,
+        source=request.origin.source,
+        config=request.origin.config,
+        artifact=request.origin.artifact,
+        commits=request.origin.commits,
         summary=summarise(draft.changes, len(draft.unchanged)),
         created_at=now,
         created_by=world.operator,
         expires_at=now + app.plan_ttl if app.plan_ttl else None,
         cluster=cluster_identity(world, record.uid),
         serial=record.serial,
-        warnings=_warnings(world, record),
+        warnings=[*_warnings(world, record), *stale_checksums(generated, draft.changes)],
         changes=draft.changes,
         hooks=draft.hooks,
         forgotten=draft.forgotten,
@@ -195,7 +212,9 @@ def _assemble(
         notes=sorted(draft.notes, key=lambda note: (note.key, note.message)),
         generated=generated,
         skipped=request.rendering.skipped,
-        record=Bookkeeping(restate, draft.drop, [hook.entry() for hook in hooks], hooks_digest(hooks)),
+        record=Bookkeeping(
+            restate, draft.drop, [hook.entry() for hook in hooks], hooks_digest(hooks), request.origin.inputs
+        ),
         bodies={
             name: bodies[name]
             for name in sorted(_named_bodies(draft, [*restate, *(hook.entry() for hook in hooks)]) & bodies.keys())

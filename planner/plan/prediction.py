@@ -1,7 +1,7 @@
 """What an apply will make of one object. The server is asked wherever it can be."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from planner.diff import fieldsets
 from planner.diff.fieldsets import Member
@@ -57,7 +57,9 @@ class Predictor:
             reply = self._cluster.apply(wanted.resource, wanted.body, self._app.manager, dry_run=True)
         except (ApiError, UnavailableError) as error:
             return Prediction(wanted.body, False, self._excuse(error, wanted))
-        return Prediction(reply.doc, warnings=reply.warnings)
+        return Prediction(
+            reply.doc, wanted.key.group_kind not in self._upcoming.changing_kinds, warnings=reply.warnings
+        )
 
     def _validate_elsewhere(self, wanted: Wanted) -> None:
         """Faults in the object itself show in any namespace, and are better found before the first write."""
@@ -73,16 +75,27 @@ class Predictor:
         except UnavailableError:
             pass
 
-    def of_update(self, wanted: Wanted, projection: Projection, taken: set[Member]) -> Prediction:
+    def of_update(
+        self, wanted: Wanted, projection: Projection, taken: set[Member], last_body: Doc | None
+    ) -> Prediction:
         body = keep_ignored(self._app, wanted.body, projection.live)
         try:
             if not wanted.served:
                 return Prediction(
                     merged(projection, body, taken), False, "the cluster does not serve its version yet", taken
                 )
-            return self._ask_about_update(wanted, projection, body, taken)
+            prediction = self._ask_about_update(wanted, projection, body, taken)
         except (ApiError, UnavailableError) as error:
             return Prediction(merged(projection, body, taken), False, self._excuse(error, wanted), taken)
+        # The server accepts this removal and then ignores it.
+        addresses = [dig(doc, "spec", "clusterIP") for doc in (last_body, prediction.doc, body)]
+        if wanted.key.group_kind == ("", "Service") and addresses == ["None", "None", None]:
+            refusal = ApiError(422, "spec.clusterIP: a headless Service cannot be given an address")
+            return Prediction(merged(projection, body, taken), exact=False, immutable=refusal)
+        # A new definition may bring new defaults.
+        return (
+            replace(prediction, exact=False) if wanted.key.group_kind in self._upcoming.changing_kinds else prediction
+        )
 
     def _ask_about_update(self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member]) -> Prediction:
         dropped = fieldsets.undeclared(taken, projection.live, body)

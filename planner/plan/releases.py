@@ -28,52 +28,59 @@ def destroy_request(world: World, record: Record, options: Options) -> Request:
     attempt = record.head.release or record.latest
     if attempt is None:
         raise KubeplanError(f"{world.app.id} has never been applied to this cluster, so there is nothing to destroy")
-    return Request("destroy", attempt.source, recorded_rendering(world, record.index.hooks), options)
+    return Request("destroy", attempt.origin, recorded_rendering(world, record.index.hooks), options)
 
 
 def repair_request(world: World, record: Record, options: Options) -> Request:
     """Back to the release in service, with no hooks, no deletes and no new release."""
     assert record.head.release
     entries = [*record.index.release_objects(), *record.index.hooks]
-    return Request("repair", record.head.release.source, recorded_rendering(world, entries), options)
+    return Request("repair", record.head.release.origin, recorded_rendering(world, entries), options)
 
 
 def rollback_request(world: World, record: Record, serial: int | None, options: Options) -> Request:
-    release = _release_to_return_to(world, record, serial)
+    release = _previous_release(world, record) if serial is None else release_numbered(world, record, serial)
+    rendering = recorded_rendering(world, entries_of(world, record, release))
+    return Request("rollback", release.origin, rendering, options, returns_to=release.serial)
+
+
+def entries_of(world: World, record: Record, release: Attempt) -> list[Entry]:
     if release == record.head.release:
-        entries = [*record.index.release_objects(), *record.index.hooks]
-    elif (stored := world.store.release_entries(record.uid, release.serial)) is not None:
-        entries = stored
-    else:
+        return [*record.index.release_objects(), *record.index.hooks]
+    stored = world.store.release_entries(record.uid, release.serial)
+    if stored is None:
         raise KubeplanError(
             f"this state file does not hold the objects of release {release.serial}",
-            hint=f"Roll back on the machine that applied it, or plan its commit: {release.source.revision}.",
+            hint=f"Use the machine that applied it, or plan its commit: {release.source.revision}.",
         )
-    return Request("rollback", release.source, recorded_rendering(world, entries), options, returns_to=release.serial)
+    return stored
 
 
-def _release_to_return_to(world: World, record: Record, serial: int | None) -> Attempt:
-    app, in_service = world.app, record.head.release
-    releases = [attempt for attempt in world.store.attempts(record.uid) if attempt.is_release]
-    if serial is not None:
-        chosen = next((release for release in releases if release.serial == serial), None)
-        if chosen is None:
-            known = ", ".join(str(release.serial) for release in releases) or "none"
-            raise KubeplanError(
-                f"{app.id} has no release {serial}; the known ones are: {known}", hint="See `kubeplan history`."
-            )
-        return chosen
-    if in_service and record.unfinished and record.installed:
-        return in_service
-    for release in releases if in_service else ():
-        # An apply that changed nothing but the serial is not a release to return to.
-        if (
-            in_service
-            and release.serial < in_service.serial
-            and (release.content != in_service.content or release.source != in_service.source)
-        ):
-            return release
+def _releases(world: World, record: Record) -> list[Attempt]:
+    return [attempt for attempt in world.store.attempts(record.uid) if attempt.is_release]
+
+
+def release_numbered(world: World, record: Record, serial: int) -> Attempt:
+    releases = _releases(world, record)
+    chosen = next((release for release in releases if release.serial == serial), None)
+    if chosen is None:
+        known = ", ".join(str(release.serial) for release in releases) or "none"
+        raise KubeplanError(
+            f"{world.app.id} has no release {serial}; the known ones are: {known}", hint="See `kubeplan history`."
+        )
+    return chosen
+
+
+def _previous_release(world: World, record: Record) -> Attempt:
+    if in_service := record.head.release:
+        if record.unfinished and record.installed:
+            return in_service
+        for release in _releases(world, record):
+            # An apply that changed nothing but the serial is not a release to return to.
+            differs = (release.content, release.source) != (in_service.content, in_service.source)
+            if release.serial < in_service.serial and (differs or not record.installed):
+                return release
     raise KubeplanError(
-        f"{app.id} has no earlier release to return to",
-        hint=f"To remove what it has, run `kubeplan plan {app.arguments} --destroy`.",
+        f"{world.app.id} has no earlier release to return to",
+        hint=f"To remove what it has, run `kubeplan plan {world.app.arguments} --destroy`.",
     )

@@ -4,22 +4,17 @@ from collections.abc import Callable, Iterator
 
 from planner.diff import fieldsets
 from planner.diff.managers import Role
-from planner.diff.projection import Projection
+from planner.diff.projection import REPLICAS, Projection
 from planner.model.errors import ApiError
 from planner.model.objects import Doc, dig, key_of
-from planner.model.paths import format_path
+from planner.model.paths import MISSING, format_path, get
 from planner.model.plan import Action, Field
+from planner.model.wording import some
 from planner.plan.prediction import Prediction
 from planner.ports import World
 
 UNVALIDATED = "not validated by the server: "
-_MOST_NAMED = 4
 _GITOPS_MANAGERS = ("argocd-", "kustomize-controller", "helm-controller")
-
-
-def some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def held_by(live: Doc) -> str:
@@ -65,6 +60,18 @@ def about_update(world: World, projection: Projection, action: Action, fields: l
         key = key_of(projection.live)
         rule = f"{{kind: {key.kind}, name: {key.name}, fields: [spec.replicas]}}"
         yield f"HorizontalPodAutoscaler {autoscaler} scales it; to leave the count to that, add under `ignore`: {rule}"
+
+
+def about_scale(world: World, projection: Projection, last_result: Doc | None) -> str | None:
+    before, now = get(last_result, REPLICAS), get(projection.seen, REPLICAS)
+    if (
+        MISSING in (before, now)
+        or before == now
+        or not projection.is_free_scale(REPLICAS)
+        or _autoscaler(world, projection.live)
+    ):
+        return None
+    return f"it was scaled from {before} to {now} replicas; left alone, as Git sets no `replicas`"
 
 
 def _autoscaler(world: World, live: Doc) -> str | None:

@@ -16,12 +16,14 @@ from planner.model.objects import (
     Doc,
     ObjectKey,
     dig,
+    holds_data,
     is_terminating,
     namespace_key,
     select_one,
 )
 from planner.model.plan import Change, Forgotten, Note, Sides, naming
 from planner.model.record import Entry
+from planner.model.wording import some
 from planner.plan import remarks
 from planner.plan.baseline import Baseline
 from planner.plan.contents import contents_of, needs
@@ -97,7 +99,7 @@ class Remover:
         if entry.key.group_kind not in (NAMESPACE, CRD):
             return None
         if users := sorted(str(key) for key in remaining if needs(key, live)):
-            return f"it is still needed by {remarks.some(users)}"
+            return f"it is still needed by {some(users)}"
         if entry.key == namespace_key(app.record_namespace) and not self.destroying:
             return "it holds the app's record"
         return None
@@ -107,12 +109,10 @@ class Remover:
         key, live, draft = entry.key, self.live[entry.key], self.draft
         contents = contents_of(self.world, live)
         if contents.of_other_apps:
-            return f"other apps still need it for {remarks.some(contents.of_other_apps)}"
+            return f"other apps still need it for {some(contents.of_other_apps)}"
         notes = list(_losses(key, live, contents.foreign, contents.unreadable))
         body = self.baseline.body(entry.body)
-        if not self.options.allow_data_loss and (
-            key.group_kind in HOLDS_DATA or has_sync_option(body, "Prune=confirm")
-        ):
+        if not self.options.allow_data_loss and (holds_data(live) or has_sync_option(body, "Prune=confirm")):
             why = "; ".join(notes) or "it is marked `Prune=confirm`"
             draft.refusals.append(f"deleting {key} takes --allow-data-loss: {why}")
         projection = Projection(self.world.app, live, body)
@@ -145,12 +145,10 @@ def _losses(key: ObjectKey, live: Doc, foreign: list[str], unreadable: list[str]
             "everything in it goes with it" if key.group_kind == NAMESPACE else "every object of its kind goes with it"
         ]
         if foreign:
-            losses.append(f"that includes {len(foreign)} that the app does not own: {remarks.some(foreign)}")
-        return losses + (
-            [f"it may hold more, as these could not be listed: {remarks.some(unreadable)}"] if unreadable else []
-        )
+            losses.append(f"that includes {len(foreign)} that the app does not own: {some(foreign)}")
+        return losses + ([f"it may hold more, as these could not be listed: {some(unreadable)}"] if unreadable else [])
     if key.group_kind not in HOLDS_DATA:
-        return []
+        return ["its retention policy deletes its volume claims too"] if holds_data(live) else []
     volume = dig(live, "spec", "volumeName") or (key.name if key.kind == "PersistentVolume" else None)
     return [
         f"the data on the volume {volume} goes with it, unless its reclaim policy is Retain"

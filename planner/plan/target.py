@@ -95,7 +95,9 @@ def _subject(doc: Doc) -> str:
 
 def _add(target: Target, seen: dict[ObjectKey, Wanted], wanted: Wanted) -> None:
     first = seen.setdefault(wanted.key, wanted) if wanted.body["metadata"].get("name") else wanted
-    if first is not wanted:
+    # Two hooks may share a name if no plan runs both.
+    apart = first.hook and wanted.hook and not dict(first.hook.runs).keys() & dict(wanted.hook.runs).keys()
+    if first is not wanted and not apart:
         if not same(first.body, wanted.body):
             target.problems.append(wanted.problem(f"is also declared, differently, at {first.manifest.where}"))
     elif wanted.hook:

@@ -15,11 +15,10 @@ from planner.model.objects import Doc, dig
 from planner.ports import Listing, Reply
 from providers.cluster.discovery import discover
 from providers.cluster.transport import NotServedError, Transport
+from providers.documents import escape_for_yaml
 
 _PAGE = 1000
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-# The server reads an apply body as YAML, which drops or refuses these unless they are escaped.
-_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
@@ -128,7 +127,7 @@ class HttpCluster:
                 response.close()
 
     def apply(self, resource: Resource, body: Doc, manager: str, *, dry_run: bool = False) -> Reply:
-        text = _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(body).decode())
+        text = escape_for_yaml(msgspec.json.encode(body).decode())  # the server reads an apply body as YAML
         query = _write_query(manager, dry_run) | {"force": "true"}
         return self._reply("PATCH", _path_of(resource, body), query, text.encode(), "application/apply-patch+yaml")
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from dulwich.objects import Commit
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
-from providers.git.ancestry import ancestors
+from planner.model.record import CommitNote
+from providers.git.ancestry import ancestors, only_in
 from providers.git.mirror import DamagedCacheError, Listing, Mirror
 from providers.git.remote import local_path, talk_to
 from providers.git.settings import RepositorySettings
@@ -22,6 +24,7 @@ from providers.secrets.references import References
 
 T = TypeVar("T")
 
+_MOST_COMMITS_LISTED = 100
 _SHA = re.compile(r"[0-9a-fA-F]{7,40}")
 
 
@@ -64,6 +67,26 @@ class Repository:
             else:
                 ref = self._allowed_ref(listing, requested)
                 commit = self._tip(listing, ref)
+        return self._trusted(ref, commit)
+
+    def promoted(self, sha: str) -> Revision:
+        """Another environment chose it, not a flag. Every other rule applies."""
+        with self._mirror.lock:
+            return self._trusted(None, self._reachable(self._recent_listing(sha) or self._fetch(), sha))
+
+    def recorded(self, sha: str) -> Revision:
+        """A commit that passed the policy when it was released, whatever the policy says now."""
+        return next((self._revision(None, commit) for commit in self._commits_starting(sha)), None) or self.preview(sha)
+
+    def commits_between(self, base: str, tip: str) -> list[CommitNote]:
+        """Newest first, and at most a hundred."""
+        commits = islice(only_in(self._mirror, tip, base), _MOST_COMMITS_LISTED) if self._mirror.has(base) else iter(())
+        return [
+            CommitNote(found.sha, found.subject, found.author)
+            for found in (self._revision(None, commit) for commit in commits)
+        ]
+
+    def _trusted(self, ref: str | None, commit: Commit) -> Revision:
         self._check_age(commit)
         return self._revision(ref, commit, signer_of(commit, self.settings) if self.settings.require_signed else None)
 

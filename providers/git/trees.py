@@ -42,6 +42,10 @@ class CommitTree(Tree):
             self._folders[folder] = kinds
         return self._folders[folder]
 
+    def id_of(self, path: str) -> str:
+        found = self.locate(path)
+        return self._ids[found[0]] if found else ""
+
     def content(self, path: str) -> bytes:
         return self._mirror.read(self._ids[path]).as_raw_string()
 

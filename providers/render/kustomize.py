@@ -5,16 +5,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from planner.model.errors import InvalidInputError, RefusedError
+from planner.model.errors import InvalidInputError, KubeplanError, RefusedError
 from planner.model.objects import Manifest, Rendering, dig
-from providers.documents import Document, read_documents, read_one_map
-from providers.render.plain import KUSTOMIZATIONS, collect
-from providers.render.programs import run_program
+from providers.documents import Document, escape_for_yaml, read_documents, read_one_map
+from providers.programs import run_program
+from providers.render.plain import KUSTOMIZATIONS, SUFFIXES, collect
 from providers.render.tree import Reader, Tree, within
+from providers.secrets.content import ContentSecrets
+from providers.secrets.sops import is_encrypted, read_opened
 
 _ORIGIN = "config.kubernetes.io/origin"
 _NAMES_PLUGINS = ("generators", "transformers", "validators")
@@ -35,8 +38,8 @@ def kustomization_in(tree: Tree, folder: str) -> str | None:
     return next((path for name in KUSTOMIZATIONS if tree.kind(path := posixpath.join(folder, name)) == "file"), None)
 
 
-def render_kustomization(reader: Reader, path: str, workspace: Path) -> Rendering:
-    _export(reader, path, workspace / "source", set())
+def render_kustomization(reader: Reader, path: str, content: ContentSecrets, workspace: Path) -> Rendering:
+    _Exporter(reader, content, workspace / "source").kustomization(path)
     # A kustomization around the app's own makes kustomize say which file each object came from.
     (workspace / "kustomization.yaml").write_text(
         json.dumps({"resources": [f"source/{path}"], "buildMetadata": ["originAnnotations"]})
@@ -59,7 +62,7 @@ def render_kustomization(reader: Reader, path: str, workspace: Path) -> Renderin
         )
         file = origin[1] if origin else kustomization_in(reader.tree, path) or path
         manifests.append(Manifest(manifest.body, file, _line_of(manifest.body, documents_of(file))))
-    return Rendering(manifests)
+    return Rendering(list(map(content.reveal, manifests)) if content.values else manifests)
 
 
 def _line_of(body: dict[str, Any], documents: list[Document]) -> int:
@@ -73,49 +76,71 @@ def _line_of(body: dict[str, Any], documents: list[Document]) -> int:
     return max(names)[1] if names else 1
 
 
-def _export(reader: Reader, folder: str, destination: Path, seen: set[str]) -> None:
-    file = kustomization_in(reader.tree, folder)
-    if file is None or folder in seen:
-        return
-    seen.add(folder)
-    reader.export(file, destination)
-    settings = read_one_map(reader.tree.read(file), file).value
-    if settings.get("helmCharts") or settings.get("helmChartInflationGenerator"):
-        raise RefusedError(
-            f"{file} uses `helmCharts`, which runs a program and fetches charts",
-            hint="Make the chart an app of its own.",
-        )
-    _export_named(reader, file, referenced_paths(settings), destination, seen)
-    for plugin in (
-        entry for section in _NAMES_PLUGINS for entry in _listed(settings.get(section)) if isinstance(entry, str)
-    ):
-        # A built-in plugin's config, inline or in a file, names files as a kustomization does.
-        path = file if "\n" in plugin else within(folder, plugin)
-        if reader.tree.kind(path) == "file":
-            configs = [
-                document.value
-                for document in read_documents(plugin.encode() if "\n" in plugin else reader.tree.read(path), path)
-            ]
-            named = {"patches": configs, "configMapGenerator": configs}
-            extra = [
-                entry
-                for config in configs
-                for name in ("paths", "replacements", "targetFilePath")
-                for entry in _listed(dig(config, name))
-            ]
-            _export_named(reader, file, referenced_paths(named | {"crds": extra}), destination, seen)
+@dataclass
+class _Exporter:
+    reader: Reader
+    content: ContentSecrets
+    destination: Path
+    seen: set[str] = field(default_factory=set)
+
+    def kustomization(self, folder: str) -> None:
+        tree = self.reader.tree
+        file = kustomization_in(tree, folder)
+        if file is None or folder in self.seen:
+            return
+        self.seen.add(folder)
+        self._copy(file)
+        settings = read_one_map(tree.read(file), file).value
+        if settings.get("helmCharts") or settings.get("helmChartInflationGenerator"):
+            raise RefusedError(
+                f"{file} uses `helmCharts`, which runs a program and fetches charts",
+                hint="Make the chart an app of its own.",
+            )
+        self._named(file, referenced_paths(settings))
+        for plugin in (entry for section in _NAMES_PLUGINS for entry in _listed(settings.get(section))):
+            # A built-in plugin's config, inline or in a file, names files as a kustomization does.
+            if "\n" in str(plugin):
+                self._named(file, _paths_in_plugins(read_documents(str(plugin).encode(), file)))
+            elif tree.kind(path := within(folder, str(plugin))) == "file":
+                self._named(file, _paths_in_plugins(read_documents(tree.read(path), path)))
+
+    def _named(self, file: str, names: Iterator[str]) -> None:
+        for name in names:
+            path = within(posixpath.dirname(file), name)
+            kind = self.reader.tree.kind(path)
+            if _REMOTE.match(name) and (kind is None or "://" in name):
+                raise RefusedError(
+                    f"{file} names {name}, which is outside the commit", hint="Copy it into the repository."
+                )
+            if kind == "folder":
+                self.kustomization(path)
+            elif kind == "file":
+                self._copy(path)
+
+    def _copy(self, file: str) -> None:
+        data = self.reader.read(file)
+        if is_encrypted(data):
+            documents = read_opened(data, file, self.content) if file.lower().endswith(SUFFIXES) else []
+            if not documents or not all(dig(document.value, "kind") for document in documents):
+                raise KubeplanError(
+                    f"{file} is encrypted with SOPS, and is no manifest", hint="Encrypt a Secret manifest instead."
+                )
+            data = "".join(
+                f"---\n{escape_for_yaml(json.dumps(item.value, ensure_ascii=False))}\n" for item in documents
+            ).encode()
+        (self.destination / file).parent.mkdir(parents=True, exist_ok=True)
+        (self.destination / file).write_bytes(data)
 
 
-def _export_named(reader: Reader, file: str, names: Iterator[str], destination: Path, seen: set[str]) -> None:
-    for name in names:
-        path = within(posixpath.dirname(file), name)
-        kind = reader.tree.kind(path)
-        if _REMOTE.match(name) and (kind is None or "://" in name):
-            raise RefusedError(f"{file} names {name}, which is outside the commit", hint="Copy it into the repository.")
-        if kind == "folder":
-            _export(reader, path, destination, seen)
-        elif kind == "file":
-            reader.export(path, destination)
+def _paths_in_plugins(documents: list[Document]) -> Iterator[str]:
+    configs = [document.value for document in documents]
+    listed = [
+        entry
+        for config in configs
+        for name in ("paths", "replacements", "targetFilePath")
+        for entry in _listed(dig(config, name))
+    ]
+    return referenced_paths({"patches": configs + listed, "configMapGenerator": configs})
 
 
 def referenced_paths(settings: dict[str, Any]) -> Iterator[str]:

@@ -1,20 +1,23 @@
 """A folder of YAML and JSON manifests."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from planner.model.errors import InvalidInputError, Problem
 from planner.model.objects import Manifest, Rendering
-from providers.documents import Document, read_documents
+from providers.documents import Document
 from providers.render.tree import Reader
+from providers.secrets.content import ContentSecrets
+from providers.secrets.sops import read_opened
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 SUFFIXES = (".yaml", ".yml", ".json")
 _MARKS = {"apiVersion", "kind", "metadata"}
 
 
-def render_plain(reader: Reader, path: str) -> Rendering:
+def render_plain(reader: Reader, path: str, content: ContentSecrets, earlier: Rendering | None) -> Rendering:
     rendering, problems = Rendering([], []), []
     files = reader.tree.files(path)
     if nested := [file for file in files if posixpath.basename(file) in ("Chart.yaml", *KUSTOMIZATIONS)]:
@@ -23,12 +26,21 @@ def render_plain(reader: Reader, path: str) -> Rendering:
             " point `path` at that folder"
         )
         raise InvalidInputError([Problem(file, message) for file in nested])
-    for file in files:
-        if file == path or file.lower().endswith(SUFFIXES):
-            try:
-                collect(read_documents(reader.read(file), file), file, rendering)
-            except InvalidInputError as error:
-                problems += error.problems
+    known: dict[str, list[Manifest]] = defaultdict(list)
+    for manifest in earlier.manifests if earlier else ():
+        known[manifest.file].append(manifest)
+    for file in (file for file in files if file == path or file.lower().endswith(SUFFIXES)):
+        if earlier and file in known and earlier.files[file][0] == reader.tree.id_of(file):
+            reader.files[file] = earlier.files[file]
+            rendering.manifests.extend(known[file])
+            rendering.skipped.extend(name for name in earlier.skipped if name.startswith(f"{file}:"))
+            continue
+        try:
+            found = Rendering([], rendering.skipped)
+            collect(read_opened(reader.read(file), file, content), file, found)
+            rendering.manifests.extend(map(content.reveal, found.manifests) if content.values else found.manifests)
+        except InvalidInputError as error:
+            problems += error.problems
     return Rendering(rendering.manifests, rendering.skipped, problems)
 
 

@@ -2,60 +2,38 @@
 
 import posixpath
 import tempfile
-import zlib
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import msgspec
+from msgspec.structs import replace as changed
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
-from planner.model.objects import PinnedChart, Rendering, content_hash
-from providers.files import private_folder, write_whole
-from providers.render.helm import Capabilities, Chart, ClusterAccess, HelmSettings
+from planner.model.objects import Doc, Manifest, Rendering
+from providers.programs import run_program
+from providers.render.cache import RenderCache
+from providers.render.helm import ChartContext, HelmSettings, render_chart
 from providers.render.kustomize import kustomization_in, render_kustomization
 from providers.render.plain import render_plain
-from providers.render.programs import run_program
 from providers.render.tree import Reader, Tree, within
-from providers.secrets.keys import Key
+from providers.render.variables import Variables
+from providers.secrets.content import ContentSecrets
 
 Renderer = Literal["helm", "kustomize", "plain"]
 
 # Raise it whenever this package would make something else of the same files.
-_RENDER_VERSION = 1
-_CACHED_RENDERS = 8
+_RENDER_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Recipe:
     path: str
     helm: HelmSettings
-    capabilities: Callable[[], Capabilities]
-    archive: Callable[[PinnedChart], bytes]
-    access: ClusterAccess | None = None  # only for a chart that may look things up
-
-
-@dataclass(frozen=True)
-class RenderCache:
-    """A render holds secrets, so each file is encrypted whole. Nor can anyone without the key plant one."""
-
-    folder: Path
-    key: Key
-
-    def get(self, name: str) -> Rendering | None:
-        with suppress(OSError):
-            if (data := self.key.decrypt((self.folder / name).read_bytes(), name.encode())) is not None:
-                return msgspec.msgpack.decode(zlib.decompress(data), type=Rendering)
-        return None
-
-    def put(self, name: str, rendering: Rendering) -> None:
-        with suppress(OSError):
-            data = zlib.compress(msgspec.msgpack.encode(rendering), 1)
-            write_whole(private_folder(self.folder) / name, self.key.encrypt(data, name.encode()), 0o600)
-            for old in sorted(self.folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-_CACHED_RENDERS]:
-                old.unlink()
+    environment: Doc | None  # the environment file's values
+    context: ChartContext
+    content: ContentSecrets
+    cache: RenderCache | None = None
+    fresh: bool = False
 
 
 def renderer_for(tree: Tree, path: str) -> Renderer:
@@ -74,31 +52,70 @@ def renderer_for(tree: Tree, path: str) -> Renderer:
     return "kustomize" if kind == "folder" and kustomization_in(tree, path) else "plain"
 
 
-def render_source(tree: Tree, recipe: Recipe, cache: RenderCache | None, *, fresh: bool = False) -> Rendering:
+def render_source(tree: Tree, recipe: Recipe) -> Rendering:
     path = within("", recipe.path)
     renderer = renderer_for(tree, path)
-    renderer = "helm" if recipe.helm.chart else renderer
-    if renderer != "helm" and (recipe.helm.values or recipe.helm.values_files):
+    if renderer == "helm" or recipe.helm.chart:
+        return _by_program("helm", tree, path, recipe)
+    if recipe.helm.values or recipe.helm.values_files:
         raise KubeplanError(f"the app has Helm values, but {path or 'its path'} holds no Chart.yaml")
-    capabilities = recipe.capabilities() if renderer == "helm" else None
+    return _completed(
+        _plain(tree, path, recipe) if renderer == "plain" else _by_program(renderer, tree, path, recipe), recipe
+    )
+
+
+def _plain(tree: Tree, path: str, recipe: Recipe) -> Rendering:
+    """The last render serves any commit, for the files that are the same in it."""
+    cache, inputs = recipe.cache if tree.identity else None, [_RENDER_VERSION, path, recipe.content.resolves]
+    earlier = cache.get(inputs) if cache and not recipe.fresh else None
+    if earlier and earlier.tree == tree.identity:
+        return earlier
+    reader = Reader(tree)
+    rendering = changed(render_plain(reader, path, recipe.content, earlier), files=reader.files, tree=tree.identity)
+    if cache and not rendering.problems:
+        cache.put(inputs, rendering)
+    return rendering
+
+
+def _by_program(program: str, tree: Tree, path: str, recipe: Recipe) -> Rendering:
+    is_chart, content = program == "helm", recipe.content
+    cache = recipe.cache if tree.identity and not (is_chart and recipe.context.access) else None
     with tempfile.TemporaryDirectory(prefix="kubeplan-") as folder:
         workspace = Path(folder).resolve()
-        name = None
-        if cache and tree.identity and not (renderer == "helm" and recipe.access):
-            version = (
-                "" if renderer == "plain" else run_program(renderer, ["version"], workspace).decode(errors="replace")
-            )
-            inputs = content_hash([_RENDER_VERSION, tree.identity, path, recipe.helm, capabilities, version])
-            name = cache.key.mac("cache", inputs.encode()).hex()
-            if not fresh and (cached := cache.get(name)):
-                return cached
+        inputs: list[object] = [
+            _RENDER_VERSION,
+            tree.identity,
+            path,
+            content.resolves,
+            run_program(program, ["version"], workspace),
+        ]
+        inputs += [recipe.helm, recipe.environment, recipe.context.capabilities()] if is_chart else []
+        if cache and not recipe.fresh and (cached := cache.get(inputs)):
+            return cached
         reader = Reader(tree)
-        if capabilities:
-            rendering = Chart(reader, path, recipe.helm, workspace, recipe.access, recipe.archive).render(capabilities)
+        if is_chart:
+            rendering = render_chart(reader, path, recipe.helm, recipe.environment, recipe.context, content, workspace)
         else:
-            rendering = (
-                render_plain(reader, path) if renderer == "plain" else render_kustomization(reader, path, workspace)
-            )
-    if cache and name:
-        cache.put(name, rendering)
+            rendering = render_kustomization(reader, path, content, workspace)
+    rendering = changed(rendering, files=reader.files)
+    # A secret from outside the commit is read anew for every plan.
+    if cache and not (is_chart and content.values):
+        cache.put(inputs, rendering)
     return rendering
+
+
+def _completed(rendering: Rendering, recipe: Recipe) -> Rendering:
+    """Fills in the environment's values and the references, neither of which belongs in the cache."""
+    content = recipe.content
+    variables = (
+        None if recipe.environment is None else Variables(content.tokenise(recipe.environment, "the environment file"))
+    )
+
+    def complete(manifest: Manifest) -> Manifest:
+        done = content.tokenise_secret(variables.fill(manifest) if variables else manifest, lambda text: True)
+        return content.reveal(done) if content.values and done is not manifest else done
+
+    manifests = list(map(complete, rendering.manifests))
+    return changed(
+        rendering, manifests=manifests, problems=rendering.problems + (variables.problems if variables else [])
+    )

@@ -1,9 +1,9 @@
 """The files of a commit or a folder. No path and no symlink leads out of them."""
 
+import hashlib
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
 from planner.model import limits
@@ -24,6 +24,10 @@ class Tree(ABC):
     @abstractmethod
     def content(self, path: str) -> bytes:
         """A file's bytes or a link's target. The path has no link in its folders."""
+
+    def id_of(self, path: str) -> str:
+        """Names a file's content without reading it, where the tree can."""
+        return ""
 
     def locate(self, path: str) -> tuple[str, Kind] | None:
         """Where a path leads once links are followed."""
@@ -112,19 +116,12 @@ class Reader:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self._bytes = 0
-        self.exported: set[str] = set()
+        self.files: dict[str, tuple[str, str]] = {}
 
     def read(self, path: str) -> bytes:
         data = self.tree.read(path)
         self._bytes += len(data)
         if self._bytes > limits.SOURCE_BYTES:
             raise KubeplanError(f"the app's files are over the limit of {limits.in_mib(limits.SOURCE_BYTES)}")
+        self.files[path] = self.tree.id_of(path), hashlib.sha256(data).hexdigest()
         return data
-
-    def export(self, path: str, destination: Path) -> None:
-        """Copies a file or a folder for a program to read. Links become plain files."""
-        for file in self.tree.files(path):
-            if file not in self.exported:
-                self.exported.add(file)
-                (destination / file).parent.mkdir(parents=True, exist_ok=True)
-                (destination / file).write_bytes(self.read(file))

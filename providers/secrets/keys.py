@@ -96,6 +96,9 @@ class Keyring:
     def current_id(self) -> str:
         return self.current.id
 
+    def every(self) -> list[Key]:
+        return [self.current, *self._old]
+
     def _find(self, key_id: str, needed_for: str) -> Key:
         current = self.at_hand()
         key = (

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.cluster import eventually
-from tests.support.objects import claim, config_map, definition, job, namespace, service, widget
+from tests.support.objects import claim, config_map, definition, deployment, job, namespace, service, widget
 
 
 def test_what_leaves_git_is_deleted_and_destroy_empties_the_app(project):
@@ -215,3 +215,16 @@ def test_scope_is_checked_by_plan_and_again_by_apply(project):
         assert "is outside `scope.namespaces`" in error
         assert "`scope.cluster_kinds` does not list" in error
     assert not project.names("configmaps")
+
+
+def test_a_stateful_set_that_takes_its_volumes_with_it_is_guarded(project):
+    def database(size):
+        policy = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}, "serviceName": "db"}
+        templates = [{"metadata": {"name": "data"}, "spec": claim(size=size)["spec"]}]
+        return deployment("db", spec=policy | {"volumeClaimTemplates": templates}) | {"kind": "StatefulSet"}
+
+    project.sync(database("1Gi"))
+
+    for declared in (database("2Gi"), config_map()):
+        project.declare(declared)
+        assert "--allow-data-loss" in project.run("plan", code=4).err

@@ -381,3 +381,41 @@ def test_the_servers_warnings_are_in_the_plan(project):
     project.declare({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "legacy"}})
 
     assert "the server warns: v1 Endpoints is deprecated" in project.plan().text
+
+
+def test_a_service_account_that_leaves_git_leaves_the_pods(project):
+    project.sync(deployment(pod={"serviceAccountName": "default"}))
+
+    assert list(project.sync(deployment()).fields) == ["spec.template.spec.serviceAccountName"]
+    assert (
+        not {"serviceAccount", "serviceAccountName"} & project.get("deployments/web")["spec"]["template"]["spec"].keys()
+    )
+
+
+def test_a_service_becomes_headless_and_stops_being_so(project):
+    project.sync(service(type="LoadBalancer"))
+
+    for wanted in (service(clusterIP="None"), service()):
+        assert project.sync(wanted).actions == {"Service/web": "replace"}
+    assert project.get("services/web")["spec"]["clusterIP"] != "None"
+
+
+def test_a_count_that_git_leaves_open_is_noted_and_makes_no_plan_stale(project):
+    project.sync(deployment())
+    project.kubectl("scale", "deployment/web", "--replicas=2")
+    project.declare(deployment(image="web:2"))
+    plan = project.plan()
+    project.kubectl("scale", "deployment/web", "--replicas=3")
+
+    assert "differs" not in project.apply(plan).text
+    assert "it was scaled from 1 to 2 replicas; left alone" in plan.text
+    project.kubectl("scale", "deployment/web", "--replicas=4")
+    project.use_account({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]})
+    project.assert_settled()
+
+
+def test_an_addition_inside_a_declared_empty_map_goes_in_one_apply(project):
+    project.sync(deployment(securityContext={}))
+    project.patch("deployments/web", containers({"name": "app", "securityContext": {"privileged": True}}))
+
+    assert list(project.sync().fields) == [f"{APP}.securityContext.privileged"]

@@ -234,3 +234,39 @@ def test_a_strict_webhook_is_registered_after_its_backend_and_what_it_would_bloc
     plan = project.sync(guard, service(), deployment(annotations=wave(1)))
 
     assert [change["kind"] for change in plan.changes] == ["Service", "Deployment", "ValidatingWebhookConfiguration"]
+
+
+def test_a_hook_never_takes_the_place_of_somebody_elses_object_unasked(project):
+    project.post("configmaps", config_map("taken"))
+    project.declare(service(), config_map("taken", hook("PreSync", "HookSucceeded")))
+
+    assert "an object that is no hook" in project.run("plan", code=4).err
+
+
+def test_adoption_runs_no_install_hook_and_hooks_may_share_a_name(project):
+    hooks = [config_map("seed", {"helm.sh/hook": event}, event=event) for event in ("post-install", "pre-upgrade")]
+    project.post("services", service(), "helm")
+    project.declare(service(), *hooks)
+    assert project.plan().json["hooks"] == []
+
+    project.sync(service(type="NodePort"), *hooks)
+
+    assert project.get("configmaps/seed")["data"] == {"event": "pre-upgrade"}
+
+
+def test_no_hooks_gets_a_destroy_past_a_hook_that_fails(project):
+    project.sync(config_map(), job(annotations=hook("PreDelete"), outcome="fail"))
+    assert "--no-hooks" in project.apply(project.plan("--destroy"), code=1).err
+
+    project.apply(project.plan("--destroy", "--no-hooks"))
+
+    assert not project.names("configmaps")
+
+
+def test_a_finished_job_does_not_run_again_because_a_later_apply_failed(project):
+    once = job(spec={"ttlSecondsAfterFinished": 0})
+    project.sync(once)
+    project.declare(once, job("check", hook("PostSync"), outcome="fail"))
+    project.apply(project.plan(), code=1)
+
+    assert "Job/migrate" not in project.plan(command="rollback").actions

@@ -148,6 +148,18 @@ def test_a_generated_value_is_set_once_kept_and_made_anew_on_request(project):
     assert_hidden(project, [original, password(project)], first.text, renewed.text, project.run("render").out)
 
 
+def test_a_value_that_holds_a_generated_one_keeps_it_and_follows_git(project):
+    url = "  url: pg://user:{{ $password }}@{{ .Values.host }}\n"
+    template = "{{ $password := randAlphaNum 24 }}\n" + RANDOM_SECRET.replace("randAlphaNum 24", "$password") + url
+    project.commit(chart(secret=template) | {"app/values.yaml": "host: one"})
+    project.sync()
+    original = password(project)
+    project.commit({"app/values.yaml": "host: two"})
+
+    assert list(project.sync().fields) == ["data.url"]
+    assert base64.b64decode(project.get("secrets/credentials")["data"]["url"]).decode() == f"pg://user:{original}@two"
+
+
 def test_a_time_stamp_and_a_random_name_are_generated_too(project):
     stamped = (
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: 'x-{{ randAlpha 6 | lower }}'}\ndata: {at:"

@@ -62,4 +62,4 @@ def test_an_invalid_secret_is_an_error_that_quotes_no_value(project, manifest):
     result = project.run("plan", code=1)
 
     assert "app/secret.yaml:" in result.err
-    assert_hidden(project, [OLD], result.text)
+    assert_hidden(project, [OLD], result.text, project.run("render", code=None).text)

@@ -1,4 +1,4 @@
-"""Runs helm and kustomize with a bare environment, so that a commit cannot read the runner's."""
+"""Runs other programs, by default with a bare environment, so that a commit cannot read the runner's."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from planner.model.errors import KubeplanError
 _WHERE_TO_GET = {
     "helm": "Install Helm 3 or 4 (https://helm.sh/docs/intro/install/) and put it on your PATH.",
     "kustomize": "Install it (https://kubectl.docs.kubernetes.io/installation/kustomize/) and put it on your PATH.",
+    "sops": "Install it (https://getsops.io) and put it on your PATH.",
 }
 # A proxy that cannot be dialled, so that a renderer fetches nothing by itself.
 OFFLINE = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:0")

@@ -1,0 +1,121 @@
+"""The commands that sign a plan and check its signatures. None needs a cluster or kubeplan's key."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubeplan.commands.common import Format, FormatOption, PlanFile
+from planner.model.errors import RefusedError
+
+
+def approve(
+    file: PlanFile,
+    key: Annotated[
+        Path, typer.Option("--key", metavar="SSH_KEY", help="A private key, or the public key of one in the SSH agent.")
+    ],
+    digest: Annotated[
+        str | None, typer.Option(metavar="SHA256", help="Refuse any file but the one with this digest.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a signed copy, and leave FILE as it is."),
+    ] = None,
+) -> None:
+    """Add your SSH signature to a plan file. Its digest stays the same.
+
+    \b
+      kubeplan approve shop.plan.json --key ~/.ssh/id_ed25519
+    """
+    from kubeplan.plan_files import open_plan, save_plan
+    from kubeplan.views.overview import title_of
+    from kubeplan.views.plan_text import summary_line
+    from kubeplan.views.terminal import print_lines
+    from planner.apply.admission import check_digest
+    from providers.signatures.approvals import approve as sign
+
+    opened = open_plan(file)
+    plan = opened.plan
+    check_digest(plan, digest)
+    if plan.preview:
+        raise RefusedError("this plan is a preview, so there is nothing to approve")
+    approval = sign(plan, key)
+    save_plan(
+        opened.with_approvals([*(old for old in plan.approvals if old.key != approval.key), approval]), output or file
+    )
+    print_lines([[title_of(plan)], summary_line(plan), [f"Approved {plan.digest} with the key {approval.key}."]])
+
+
+def merge(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Copies of one plan.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: the first file.")
+    ] = None,
+) -> None:
+    """Gather the approvals of copies that were signed separately.
+
+    \b
+      kubeplan merge alice.json bob.json -o approved.json
+    """
+    from kubeplan.plan_files import open_plan, save_plan
+    from kubeplan.views.terminal import count, print_lines
+    from providers.signatures.approvals import judge
+
+    copies = list(map(open_plan, files))
+    if len({copy.plan.digest for copy in copies}) > 1:
+        raise RefusedError(
+            "these are not copies of one plan",
+            details=[f"{file}: {copy.plan.digest}" for file, copy in zip(files, copies, strict=True)],
+        )
+    judged = (pair for copy in copies for pair in zip(judge(copy.plan, None), copy.plan.approvals, strict=True))
+    valid = {verdict.key: approval for verdict, approval in judged if not verdict.problem}
+    save_plan(copies[0].with_approvals(list(valid.values())), output or files[0])
+    print_lines([[f"{output or files[0]} has {count(len(valid), 'approval')}."]])
+
+
+def verify(
+    context: typer.Context,
+    file: PlanFile,
+    allowed_signers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Who may approve. Default: as in the config, if there is one.")
+    ] = None,
+    required: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="How many must have. Default: as in the config.")
+    ] = None,
+    digest: Annotated[
+        str | None, typer.Option(metavar="SHA256", help="Refuse any file but the one with this digest.")
+    ] = None,
+    output_format: FormatOption = Format.TEXT,
+) -> None:
+    """Check a plan's digest and approvals, offline. Exit 4 if one fails or too few approve.
+
+    Only `apply`, which has the key, can check that the plan came from kubeplan itself.
+    """
+    from kubeplan.config.loading import approval_policy
+    from kubeplan.plan_files import open_plan
+    from kubeplan.views.approvals import verdict_lines
+    from kubeplan.views.shapes import Verification, print_report
+    from kubeplan.views.terminal import print_lines
+    from planner.apply.admission import check_digest
+    from providers.signatures.approvals import ApprovalPolicy, approvers, judge
+
+    plan = open_plan(file).plan
+    check_digest(plan, digest)
+    configured = ApprovalPolicy(0, allowed_signers) if allowed_signers else approval_policy(context.obj.config, plan)
+    policy = ApprovalPolicy(configured.required if required is None else required, configured.allowed_signers)
+    verdicts = judge(plan, policy.allowed_signers)
+    if output_format is Format.JSON:
+        print_report(
+            Verification,
+            {
+                "digest": plan.digest,
+                "required": policy.required,
+                "approvers": approvers(verdicts),
+                "approvals": verdicts,
+            },
+        )
+    else:
+        print_lines([[f"The file matches its digest, {plan.digest}."], *verdict_lines(verdicts)])
+    if problems := [verdict.problem for verdict in verdicts if verdict.problem]:
+        raise RefusedError("the plan has an approval that does not hold", details=problems)
+    policy(plan)

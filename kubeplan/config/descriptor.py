@@ -1,0 +1,32 @@
+"""A descriptor. CI writes it, so it is not trusted: it names no repository and no path in one."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from kubeplan.config.validation import validate
+from kubeplan.config.values import Name, Section, sha256
+from providers.documents import read_one_map
+from providers.files import read_limited
+
+
+class ArchiveSection(Section):
+    name: str | None = Field(default=None, description="Must be the app's `artifact`.")
+    file: str = Field(description="A .tgz or .tar, relative to this file.")
+    sha256: Annotated[str, AfterValidator(sha256)]
+
+
+class ConfigSection(Section):
+    ref: str | None = Field(default=None, description="For the environment file. Subject to `ref_override`.")
+
+
+class Descriptor(Section):
+    application: Name
+    environment: Name | None = None
+    artifact: ArchiveSection | None = None
+    config: ConfigSection = Field(default_factory=ConfigSection)
+
+
+def read_descriptor(file: Path) -> Descriptor:
+    return validate(Descriptor, read_one_map(read_limited(file), str(file)), str(file))

@@ -1,0 +1,143 @@
+"""The shapes of the JSON reports. A report is printed through its shape, and its schema is made from the same."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from kubeplan.views.terminal import print_json
+from planner.model.objects import PinnedChart
+from planner.model.plan import Action, Cause, Field
+from planner.model.record import Artifact, Operation, Source, Status, Summary
+
+Sync = Literal["synced", "drifted", "unknown"]
+
+
+def shaped(shape: Any, value: Any) -> Any:
+    return msgspec.convert(msgspec.to_builtins(value), shape)
+
+
+def print_report(shape: Any, value: Any) -> None:
+    print_json(shaped(shape, value))
+
+
+class Provenance(Struct, kw_only=True):
+    app: str
+    environment: str | None
+    serial: int | None
+    source: str | None
+    ref: str | None
+    revision: str | None
+    config_revision: str | None
+    config: Source | None
+    artifact: Artifact | None
+
+
+class ObjectName(Struct, kw_only=True):
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+
+
+class ChangedObject(ObjectName, kw_only=True):
+    action: Action
+    cause: Cause
+    fields: list[Field]
+
+
+class Apply(Provenance, kw_only=True):
+    subject: str | None
+    signer: str | None
+    charts: list[PinnedChart]
+    operation: Operation
+    status: Status
+    plan_digest: str | None
+    ticket: str | None
+    approvers: list[str]
+    summary: Summary
+    planned_by: str
+    applied_by: str
+    cluster_user: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    error: str | None
+    returns_to: int | None
+
+
+class HistoryRow(Apply, kw_only=True):
+    changes: list[ChangedObject] | None
+
+
+class StepName(ObjectName, kw_only=True):
+    id: str
+    action: str
+
+
+class Receipt(Apply, kw_only=True):
+    cluster: str
+    resumed: bool
+    done: list[StepName]
+    not_done: list[StepName]
+    surprises: list[str]
+
+
+class InventoryRow(Provenance, kw_only=True):
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+    uid: str
+    file: str
+    role: Literal["object", "kept", "hook"]
+
+
+class ObjectState(ObjectName, kw_only=True):
+    sync: Sync
+    health: str | None
+    message: str
+
+
+class AppStatus(Provenance, kw_only=True):
+    installed: bool
+    sync: Sync
+    health: str
+    pending_revision: str | None
+    latest: Apply | None
+    error: str | None
+    objects: list[ObjectState]
+
+
+class StatusReport(Struct):
+    apps: list[AppStatus]
+
+
+class ApprovalVerdict(Struct):
+    key: str
+    people: list[str]
+    problem: str | None
+
+
+class Verification(Struct):
+    digest: str
+    required: int
+    approvers: list[str]
+    approvals: list[ApprovalVerdict]
+
+
+class SandboxReport(Struct):
+    kubeconfig: str
+    server: str
+    kubectl: str
+
+
+REPORTS: dict[str, Any] = {
+    "apply": Receipt,
+    "history": list[HistoryRow],
+    "inventory": list[InventoryRow],
+    "recover": Apply,
+    "sandbox": SandboxReport,
+    "status": StatusReport,
+    "verify": Verification,
+}

@@ -1,0 +1,56 @@
+"""An environment's own values. The file is kept in history, so it may hold references and never a secret itself."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from planner.model.errors import RefusedError
+from planner.model.lists import leaves
+from planner.model.objects import Doc
+from planner.model.paths import Item, Path, format_path
+from providers.render.tree import Reader, Tree
+from providers.render.values import read_values
+from providers.secrets.content import ContentSecrets, has_reference
+
+_SECRET_KEY = re.compile(r"(password|passwd|passphrase|token|secret|(api|access|secret|private)key|credentials?)s?$")
+# These hold the name of a Secret, not its value.
+_NAMES_A_SECRET = re.compile(r"^(existing|imagepull|pull|tls)|secretname")
+
+
+def read_environment_file(tree: Tree, path: str, content: ContentSecrets, exempt: Sequence[str]) -> Doc | None:
+    found = tree.locate(path)
+    if found is None:
+        return None
+    if found != (path, "file"):
+        raise RefusedError(f"the environment file {path} is a folder, or is reached through a symlink")
+    values = read_values(Reader(tree), path, content)
+    literals = [
+        format_path(field)
+        for field, value in leaves(values)
+        if _looks_secret(key := _key_of(field))
+        and not isinstance(value, bool | dict | list)
+        and value not in (None, "", *content.values)
+        and not has_reference(value)
+        and not any(
+            fnmatchcase(name, pattern) or name == pattern for name in (key, format_path(field)) for pattern in exempt
+        )
+    ]
+    if literals:
+        raise RefusedError(
+            f"the environment file {path} holds what look like secrets, written out",
+            details=literals,
+            hint="Use a reference such as ${vault:PATH#KEY}, or list the key under `envconfig.exempt_keys`.",
+        )
+    return values
+
+
+def _key_of(field: Path) -> str:
+    """For an item such as `{name: DB_PASSWORD, value: ...}`, its name."""
+    if field[-1:] == ("value",) and len(field) > 1 and isinstance(field[-2], Item):
+        return field[-2].fields[0][1]
+    return next((segment for segment in reversed(field) if isinstance(segment, str)), "")
+
+
+def _looks_secret(key: str) -> bool:
+    plain = re.sub(r"[^a-z]", "", key.lower())
+    return bool(_SECRET_KEY.search(plain)) and not _NAMES_A_SECRET.search(plain)

@@ -1,0 +1,156 @@
+"""Secret values that content from Git asks for, by a reference or by being encrypted with SOPS.
+
+Each is first replaced by a token, so that renderers and temporary files never see it, and put back at the end.
+"""
+
+import base64
+import binascii
+import hashlib
+import posixpath
+import re
+import secrets
+import string
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec.structs import replace as changed
+
+from planner.model.errors import RefusedError
+from planner.model.lists import leaves
+from planner.model.objects import Manifest
+from planner.model.paths import format_path
+from providers.secrets.references import REFERENCE, References
+
+_WRITTEN = re.compile(r"(\$?)\$\{((?:vault|file|env):[^{}]*)\}")
+_TOKEN = re.compile(r"kpsecret[0-9a-f]{32}")  # also valid as base64 and as a name
+_CHARACTER_CLASSES = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+
+
+def map_text(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_text(child, change) for key, child in value.items()}
+    if isinstance(value, list):
+        return [map_text(child, change) for child in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def has_reference(value: Any) -> bool:
+    return any(isinstance(leaf, str) and _WRITTEN.search(leaf) for _, leaf in leaves(value))
+
+
+def normalised(reference: str) -> str:
+    scheme, _, name = reference.partition(":")
+    path, mark, key = name.partition("#") if scheme == "vault" else (name, "", "")
+    return (
+        f"{scheme}:{posixpath.normpath(path.strip('/') if scheme == 'vault' else path)}{mark}{key}"
+        if path
+        else reference
+    )
+
+
+class ContentSecrets:
+    def __init__(self, references: References | None, allow: Sequence[str] = ()) -> None:
+        """With no references, as in a preview, nothing is resolved or decrypted and the tokens stay."""
+        self._references = references
+        self._allow = list(map(normalised, allow))
+        self.resolves = references is not None
+        self.values: dict[str, Any] = {}
+
+    def token_for(self, name: str, value: Callable[[], Any]) -> str:
+        token = f"kpsecret{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+        if token not in self.values:
+            self.values[token] = value() if self.resolves else token
+        return token
+
+    def tokenise(self, value: Any, where: str, only: Callable[[str], bool] = lambda written: True) -> Any:
+        """Replaces each `${scheme:...}`. `$${scheme:...}` is that text itself."""
+
+        def replace(match: re.Match[str]) -> str:
+            if not only(match[0]):
+                return match[0]
+            return (
+                match[0][1:]
+                if match[1]
+                else self.token_for(normalised(match[2]), lambda: self._resolve(match[2], where))
+            )
+
+        return map_text(value, lambda text: _WRITTEN.sub(replace, text))
+
+    def _resolve(self, written: str, where: str) -> str:
+        assert self._references
+        reference = normalised(written)
+        names = (reference, reference.partition("#")[0]) if reference.startswith("vault:") else (reference,)
+        # `*` matches slashes, so it must not match a way up as well.
+        allowed = [
+            pattern
+            for pattern in self._allow
+            if pattern.count("..") >= reference.replace(":", "/").split("/").count("..")
+        ]
+        if not REFERENCE.fullmatch(reference) or not any(
+            fnmatchcase(name, pattern) for name in names for pattern in allowed
+        ):
+            raise RefusedError(
+                f"{where} uses `{reference}`, which `secrets.allow` does not match",
+                hint=f"Allow it in kubeplan.yaml, or write $${{{written}}} if that text is meant for the"
+                " program in the pod.",
+            )
+        value = self._references.resolve(reference)
+        # An editor ends a one-line file with a line break that is no part of the secret.
+        return value.rstrip("\r\n") if reference.startswith("file:") and "\n" not in value.rstrip("\r\n") else value
+
+    def tokenise_secret(self, manifest: Manifest, only: Callable[[str], bool]) -> Manifest:
+        """Only a Secret may hold references. Under `data`, one stands for its plain value, encoded or not."""
+        body = manifest.body
+        if (body.get("apiVersion"), body.get("kind")) != ("v1", "Secret"):
+            return manifest
+        data, text = body.get("data") or {}, body.get("stringData") or {}
+        if not isinstance(data, dict) or not isinstance(text, dict):
+            return manifest
+        moved = {name: plain for name, value in data.items() if _WRITTEN.search(plain := _decoded(value))}
+        if not moved and not any(isinstance(value, str) and "${" in value for value in text.values()):
+            return manifest
+        rest = {name: value for name, value in data.items() if name not in moved}
+        return changed(
+            manifest, body=body | {"data": rest, "stringData": self.tokenise(moved | text, manifest.where, only)}
+        )
+
+    def reveal(self, manifest: Manifest) -> Manifest:
+        """Puts the values in, and marks their fields. In a preview those fields keep what was last applied."""
+        paths = tuple(
+            format_path(path) for path, leaf in leaves(manifest.body) if isinstance(leaf, str) and _TOKEN.search(leaf)
+        )
+        if not self.resolves:
+            return changed(manifest, generated=(*manifest.generated, *paths))
+        return changed(manifest, body=filled(manifest.body, self.values), sensitive=(*manifest.sensitive, *paths))
+
+    def stand_ins(self) -> dict[str, Any]:
+        """Values of the same shape that tell nothing else about the real ones."""
+        return {token: _stand_in(value) for token, value in self.values.items()}
+
+
+def filled(value: Any, values: Mapping[str, Any]) -> Any:
+    def fill(text: str) -> Any:
+        return values[text] if text in values else _TOKEN.sub(lambda match: str(values.get(match[0], match[0])), text)
+
+    return map_text(value, fill) if values else value
+
+
+def _decoded(value: Any) -> str:
+    with suppress(binascii.Error, ValueError, TypeError):
+        return base64.b64decode("".join(str(value).split()), validate=True).decode()
+    return str(value)
+
+
+def _stand_in(value: Any) -> Any:
+    if isinstance(value, bool) or value == "":
+        return value
+    if not isinstance(value, str):
+        return value + 1 + secrets.randbelow(9)
+    alphabets = (next((group for group in _CHARACTER_CLASSES if character in group), None) for character in value)
+    made = "".join(
+        secrets.choice(group.replace(character, "")) if group else character if character.isascii() else "x"
+        for character, group in zip(value, alphabets, strict=True)
+    )
+    return made if made != value else "x" * len(value)

@@ -1,0 +1,92 @@
+"""Files that SOPS has encrypted, opened by the real `sops`."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from planner.model.errors import KubeplanError, RefusedError
+from planner.model.objects import dig
+from planner.model.paths import Path as FieldPath
+from providers.documents import Document, read_documents
+from providers.programs import ProgramFailedError, run_program
+from providers.secrets.content import ContentSecrets
+
+_ENCRYPTED = "ENC[AES256_GCM,"
+# These say which object it is, so they are never secret.
+_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
+
+
+def is_encrypted(data: bytes) -> bool:
+    return _ENCRYPTED.encode() in data and bool(
+        re.search(rb'^\s*"?sops"?\s*:|^sops_mac=|^\[sops\]', data, re.MULTILINE)
+    )
+
+
+def read_opened(data: bytes, file: str, content: ContentSecrets) -> list[Document]:
+    """Like `read_documents`, with a token for each value that was encrypted."""
+    documents = read_documents(data, file)
+    if not documents or not str(dig(documents[0].value, "sops", "mac")).startswith(_ENCRYPTED):
+        return documents
+    for entry in _vault_keys(documents[0].value["sops"]):
+        if str(dig(entry, "vault_address")).rstrip("/") != os.environ.get("VAULT_ADDR", "").rstrip("/"):
+            raise RefusedError(
+                f"{file} would send the Vault token to {dig(entry, 'vault_address')}, which is not VAULT_ADDR"
+            )
+    plain = read_documents(_decrypt(data, file), file) if content.resolves else documents
+    return [
+        document._replace(
+            value=_tokenised(
+                {key: value for key, value in document.value.items() if key != "sops"}, opened.value, content, file
+            )
+        )
+        for document, opened in zip(documents, plain, strict=False)
+    ]
+
+
+def _vault_keys(metadata: dict[str, Any]) -> list[Any]:
+    groups = metadata["key_groups"] if isinstance(metadata.get("key_groups"), list) else []
+    return [
+        entry for group in (metadata, *groups) if isinstance(keys := dig(group, "hc_vault"), list) for entry in keys
+    ]
+
+
+def _decrypt(data: bytes, file: str) -> bytes:
+    form = "json" if file.lower().endswith(".json") else "yaml"
+    arguments = ["--decrypt", f"--input-type={form}", f"--output-type={form}", "/dev/stdin"]
+    with tempfile.TemporaryDirectory(prefix="kubeplan-") as folder:
+        try:
+            # Unlike a renderer, it needs the runner's environment: that is where its keys are.
+            return run_program("sops", arguments, Path(folder), environment=_environment(), stdin=data)
+        except ProgramFailedError as error:
+            raise KubeplanError(
+                f"sops could not decrypt {file}",
+                details=error.details,
+                hint="Give it the key, as with SOPS_AGE_KEY_FILE.",
+            ) from None
+
+
+def _environment() -> dict[str, str]:
+    key_file = os.environ.get("SOPS_AGE_KEY_FILE")
+    return dict(os.environ) | ({"SOPS_AGE_KEY_FILE": str(Path(key_file).absolute())} if key_file else {})
+
+
+def _tokenised(encrypted: Any, plain: Any, content: ContentSecrets, file: str, path: FieldPath = ()) -> Any:
+    if isinstance(encrypted, dict):
+        return {
+            key: _tokenised(value, dig(plain, key), content, file, (*path, key)) for key, value in encrypted.items()
+        }
+    if isinstance(encrypted, list):
+        items, opened = (
+            [item for item in side if not str(item).endswith(",type:comment]")] for side in (encrypted, plain)
+        )
+        return [_tokenised(item, other, content, file, (*path, 0)) for item, other in zip(items, opened, strict=False)]
+    if not (isinstance(encrypted, str) and encrypted.startswith(_ENCRYPTED)):
+        return encrypted
+    if path in _IDENTITY and not content.resolves:
+        raise KubeplanError(
+            f"{file} encrypts its kind or its name, and a preview decrypts nothing",
+            hint="Encrypt only `data` and `stringData`, with `encrypted_regex`.",
+        )
+    return plain if path in _IDENTITY else content.token_for(encrypted, lambda: plain)
