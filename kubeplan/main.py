@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kubeplan.commands import apply, approvals, plan, reports, sandbox, setup, show
+from kubeplan.commands import apply, approvals, operate, plan, reports, sandbox, setup, show
 from kubeplan.commands.common import Globals
 from planner.model.errors import KubeplanError
 
@@ -20,10 +20,11 @@ app = typer.Typer(
 )
 for command in (
     setup.init, plan.plan, show.show, approvals.approve, approvals.verify, approvals.merge, apply.apply,
-    plan.rollback, plan.promote, reports.status, reports.history, reports.inventory, show.render, setup.recover,
-    setup.schema,
+    operate.drift, operate.watch, plan.rollback, plan.promote, reports.status, reports.history, reports.inventory,
+    show.render, setup.recover, setup.schema,
 ):  # fmt: skip
     app.command()(command)
+app.command("import")(setup.import_applications)
 app.add_typer(setup.key, name="key")
 app.add_typer(sandbox.sandbox, name="sandbox")
 

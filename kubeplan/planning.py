@@ -1,5 +1,6 @@
 """Plans one app from its source, or from what runs in another of its environments."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from kubeplan.config.loading import Deployment
 from kubeplan.sources import Build, Choice
 from kubeplan.workspace import Workspace
 from planner.model.errors import KubeplanError, RefusedError
+from planner.model.objects import ObjectKey
 from planner.model.plan import Plan
 from planner.plan.draft import Options
 from planner.plan.planning import Request, make_plan
-from planner.plan.releases import destroy_request
+from planner.plan.releases import destroy_request, repair_request, rollback_request
 from planner.record.reading import load_record
 
 
@@ -82,3 +84,12 @@ def plan_promotion(
             hint="Pin the same charts for both.",
         )
     return make_plan(world, record, Request("promote", origin, rendering, options))
+
+
+def plan_repair(workspace: Workspace, deployment: Deployment, leaving: Collection[ObjectKey] = ()) -> Plan:
+    """After a failed apply that is a rollback, since what the apply made has to go too."""
+    world = workspace.world(deployment)
+    record = load_record(world)
+    if record.unfinished and record.unfinished.operation != "repair":
+        return make_plan(world, record, rollback_request(world, record, None, Options()))
+    return make_plan(world, record, repair_request(world, record, Options(), leaving))

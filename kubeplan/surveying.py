@@ -7,10 +7,12 @@ from kubeplan.config.loading import Deployment
 from kubeplan.repositories import repository_of
 from kubeplan.workspace import Workspace
 from planner.model.app import App
-from planner.model.errors import KubeplanError
-from planner.model.plan import Plan
+from planner.model.errors import KubeplanError, MissingKeyError
+from planner.model.objects import ObjectKey
+from planner.model.plan import Change
 from planner.model.record import Index, Record
-from planner.plan.status import ObjectStatus, drift_of, object_statuses, overall_health
+from planner.plan.drift import Drift, find_drift, find_unmanaged
+from planner.plan.status import ObjectStatus, object_statuses, overall_health
 from planner.record.reading import load_record
 from state.store import SqliteStore
 
@@ -19,49 +21,66 @@ from state.store import SqliteStore
 class Survey:
     app: App
     record: Record = field(default_factory=Record)
-    drift: Plan | None = None
+    drift: Drift | None = None
     objects: list[ObjectStatus] | None = None
+    unmanaged: list[tuple[ObjectKey, str]] | None = None
     pending_revision: str | None = None
     error: KubeplanError | None = None
 
     @property
+    def changes(self) -> list[Change]:
+        return self.drift.plan.changes if self.drift else []
+
+    @property
     def sync(self) -> str:
-        if self.drift and self.drift.changes:
-            return "drifted"
-        return "unknown" if self.error or not self.drift else "synced"
+        return "drifted" if self.changes else "unknown" if self.error or not self.drift else "synced"
 
     @property
     def health(self) -> str:
         return "unknown" if self.objects is None else overall_health(self.objects)
 
 
-def survey(workspace: Workspace, deployment: Deployment) -> Survey:
+def survey(workspace: Workspace, deployment: Deployment, *, health: bool = False, unmanaged: bool = False) -> Survey:
     found = Survey(deployment.app)
     try:
-        world = workspace.world(deployment)
-        found.record = load_record(world)
+        world, has_key = workspace.world(deployment), True
+        try:
+            found.record = load_record(world)
+        except MissingKeyError:
+            workspace.run.warn(f"the key of {deployment.app.id} is not at hand, so its record is taken on trust")
+            world, has_key = workspace.keyless_world(deployment), False
+            found.record = load_record(world, verify=False)
         if found.record.installed:
-            found.drift = drift_of(world, found.record)
-            found.objects = object_statuses(world, found.record, found.drift)
+            found.drift = find_drift(world, found.record, has_key=has_key)
+            found.objects = object_statuses(world, found.drift) if health else None
+            found.unmanaged = find_unmanaged(world, found.record) if unmanaged else None
+            if not found.drift.complete:
+                raise KubeplanError("these credentials may not read all of its objects")
     except KubeplanError as error:
         workspace.run.check()
         found.error = error
         if not found.record.uid:
             found.record = _last_known(workspace, deployment.app)
-    found.pending_revision = _pending_revision(workspace, deployment, found.record)
     return found
 
 
-def _pending_revision(workspace: Workspace, deployment: Deployment, record: Record) -> str | None:
+def look_at_git(workspace: Workspace, deployment: Deployment, found: Survey) -> Survey:
     try:
         repository = repository_of(workspace, deployment)
         latest = repository.mending(repository.resolve).sha
     except KubeplanError as error:
         workspace.run.warn(f"cannot tell whether Git has a newer commit for {deployment.app.id}: {error.message}")
-        return None
-    return (
-        None if record.installed and record.head.release and record.head.release.source.revision == latest else latest
-    )
+        return found
+    release = found.record.head.release if found.record.installed else None
+    in_service = release and (release.source.revision == latest or release.source.is_archive)
+    found.pending_revision = None if in_service or (found.error and not release) else latest
+    return found
+
+
+def exit_code_of(surveys: list[Survey]) -> int:
+    """75 only if trying again could mend every failure."""
+    codes = {found.error.exit_code for found in surveys if found.error}
+    return 0 if not codes else 75 if codes == {75} else 1
 
 
 def best_known_record(workspace: Workspace, deployment: Deployment) -> Record:
@@ -79,8 +98,6 @@ def best_known_record(workspace: Workspace, deployment: Deployment) -> Record:
 def _last_known(workspace: Workspace, app: App) -> Record:
     with suppress(KubeplanError):
         store = SqliteStore(workspace.state, app)
-        for known in sorted(
-            store.known_records(), key=lambda known: [attempt.started_at for attempt in known.head.attempts[-1:]]
-        )[-1:]:
+        if known := max(store.known_records(), key=lambda known: known.head.attempts[-1].started_at, default=None):
             return Record(known.uid, "", known.head, store.known_index(known.uid, known.head.index) or Index())
     return Record()

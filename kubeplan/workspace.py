@@ -3,7 +3,10 @@
 import getpass
 import os
 import socket
+import tempfile
 import threading
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -32,10 +35,28 @@ class Workspace:
         self._context = context
         self._clusters: dict[str | None, HttpCluster] = {}
         self._turn = threading.Lock()
+        self._cleanup = ExitStack()
+
+    def reloaded(self) -> "Workspace":
+        return Workspace(self.config.file, self._kubeconfig, self._context, self.run)
+
+    @property
+    def _usual_state_folder(self) -> Path:
+        return Path(os.environ.get("KUBEPLAN_STATE_DIR") or self.config.folder / ".kubeplan").absolute()
+
+    def _scratch_folder(self) -> Path:
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kubeplan-")))
+
+    def do_without_state(self, *, remembering: bool) -> None:
+        """For a command that only looks: it makes a state folder only if it has something to remember."""
+        with suppress(StateUnwritableError):
+            if (remembering or self._usual_state_folder.exists()) and self.state:
+                return
+        self.__dict__["state_folder"] = self._scratch_folder()
 
     @cached_property
     def state_folder(self) -> Path:
-        folder = Path(os.environ.get("KUBEPLAN_STATE_DIR") or self.config.folder / ".kubeplan").absolute()
+        folder = self._usual_state_folder
         try:
             # A folder that already holds other things is somebody else's to arrange.
             if not any(private_folder(folder).iterdir()) and folder.stat().st_uid == os.getuid():
@@ -49,7 +70,7 @@ class Workspace:
 
     @cached_property
     def state(self) -> StateFile:
-        return StateFile(self.state_folder / "state.db", self.run.warn)
+        return self._cleanup.enter_context(closing(StateFile(self.state_folder / "state.db", self.run.warn)))
 
     @cached_property
     def keys(self) -> Keyring:
@@ -62,7 +83,7 @@ class Workspace:
         return Keyring(
             lambda: key(supplied) if supplied else None,
             lambda: list(map(key, secrets.old_key_refs)),
-            self.state_folder / "key",
+            self._usual_state_folder / "key",
         )
 
     def cluster(self, deployment: Deployment) -> HttpCluster:
@@ -84,13 +105,22 @@ class Workspace:
             _operator(),
         )
 
+    def keyless_world(self, deployment: Deployment) -> World:
+        """With a throwaway key and state file, so that nothing unverified reaches the real ones."""
+        folder = self._scratch_folder()
+        state = self._cleanup.enter_context(closing(StateFile(folder / "state.db", self.run.warn)))
+        return replace(
+            self.world(deployment),
+            store=SqliteStore(state, deployment.app),
+            keys=Keyring(lambda: None, list, folder / "key"),
+        )
+
     def default_plan_file(self, app: str, environment: str | None) -> Path:
         file = private_folder(self.state_folder / "plans") / f"{app_id(app, environment)}.json"
         return file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
 
     def close(self) -> None:
-        if "state" in self.__dict__:
-            self.state.close()
+        self._cleanup.close()
 
 
 def _operator() -> str:

@@ -22,8 +22,10 @@ def retain(file: StateFile, app: App, record_uid: str) -> None:
             [record_uid],
         )
         db.execute(
-            f"DELETE FROM applies WHERE id IN (SELECT id FROM applies WHERE {OF_APP} ORDER BY started_at"
-            " DESC, serial DESC LIMIT -1 OFFSET ?)"
+            # Repairs count apart, so that a run of them pushes out no release.
+            "DELETE FROM applies WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER"
+            " (PARTITION BY operation = 'repair' ORDER BY started_at DESC, serial DESC) AS place"
+            f" FROM applies WHERE {OF_APP}) WHERE place > ?)"
             " AND NOT (record_uid = ? AND serial = ?)",
             [app.name, app.environment, app.keep_history, record_uid, release.serial if release else 0],
         )

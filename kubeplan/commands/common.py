@@ -90,14 +90,14 @@ Full = Annotated[bool, typer.Option("--full", help="Fold no long value.")]
 
 
 @contextmanager
-def working(context: typer.Context) -> Iterator["Workspace"]:
+def working(context: typer.Context, *, quiet: bool = False) -> Iterator["Workspace"]:
     """Shows progress, and turns the first Ctrl-C or SIGTERM into an orderly stop. A second one ends the process."""
     from kubeplan.views.progress import progress
     from kubeplan.workspace import Workspace
     from planner.model.run import Run
 
     options: Globals = context.obj
-    with progress() as observer:
+    with progress(quiet=quiet) as observer:
         run = Run(observer)
 
         def stop(number: int, frame: object) -> None:

@@ -18,18 +18,21 @@ def status(
 
     For one app it lists every object; for several, those that need attention.
     """
-    from kubeplan.surveying import survey
+    from kubeplan.surveying import exit_code_of, look_at_git, survey
     from kubeplan.views.shapes import StatusReport, print_report
     from kubeplan.views.status import status_json, status_lines
     from kubeplan.views.terminal import print_lines
 
     with working(context) as workspace:
-        surveys = [survey(workspace, deployment) for deployment in workspace.config.select(apps or (), environment)]
+        surveys = [
+            look_at_git(workspace, deployment, survey(workspace, deployment, health=True))
+            for deployment in workspace.config.select(apps or (), environment)
+        ]
     if output_format is Format.JSON:
         print_report(StatusReport, {"apps": list(map(status_json, surveys))})
     else:
         print_lines(status_lines(surveys))
-    raise typer.Exit(min((found.error.exit_code for found in surveys if found.error), default=0))
+    raise typer.Exit(exit_code_of(surveys))
 
 
 def history(

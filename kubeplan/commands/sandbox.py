@@ -23,7 +23,11 @@ def _folder(chosen: Path | None) -> Path:
 
 
 @sandbox.command()
-def up(folder: Folder = None, output_format: FormatOption = Format.TEXT) -> None:
+def up(
+    folder: Folder = None,
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Its context's name.")] = "kubeplan-sandbox",
+    output_format: FormatOption = Format.TEXT,
+) -> None:
     """Start etcd, kube-apiserver and kube-controller-manager on loopback.
 
     The programs are fetched on first use. It needs no Docker and no root, and leaves your own kubeconfig alone.
@@ -39,7 +43,7 @@ def up(folder: Folder = None, output_format: FormatOption = Format.TEXT) -> None
     from providers.sandbox.lifecycle import start
 
     with progress() as observer:
-        running = start(_folder(folder), Run(observer))
+        running = start(_folder(folder), Run(observer), name)
     if output_format is Format.JSON:
         print_report(
             SandboxReport,

@@ -14,7 +14,7 @@ from providers.files import read_limited
 class ArchiveSection(Section):
     name: str | None = Field(default=None, description="Must be the app's `artifact`.")
     file: str = Field(description="A .tgz or .tar, relative to this file.")
-    sha256: Annotated[str, AfterValidator(sha256)]
+    sha256: Annotated[str, AfterValidator(sha256)] = Field(description="Of that file.")
 
 
 class ConfigSection(Section):
@@ -22,8 +22,8 @@ class ConfigSection(Section):
 
 
 class Descriptor(Section):
-    application: Name
-    environment: Name | None = None
+    application: Name = Field(description="An app in kubeplan.yaml.")
+    environment: Name | None = Field(default=None, description="One of its environments.")
     artifact: ArchiveSection | None = None
     config: ConfigSection = Field(default_factory=ConfigSection)
 

@@ -36,8 +36,10 @@ class RepositoryConfig(Section):
     ref_override: Literal["none", "ref", "sha"] = Field(
         default="none", description="What a flag may choose. `sha` includes `ref`."
     )
-    max_age: Duration = Field(default=timedelta(), description="Refuses older commits. 0 sets no limit.")
-    ref_ttl: Duration = Field(default=timedelta(), description="How long a ref resolves with no fetch.")
+    max_age: Duration = Field(default=timedelta(), description="Refuses older commits. Default: no limit.")
+    ref_ttl: Duration = Field(
+        default=timedelta(), description="How long a ref resolves with no fetch. Default: always fetch."
+    )
     cache_dir: str | None = Field(default=None, description="Where the bare copy lives. Default: in the state folder.")
     username: str | None = Field(default=None, description="For HTTPS, or for SSH where the URL names none.")
     password_ref: Reference | None = Field(default=None, description="The password or token for HTTPS.")
@@ -74,7 +76,9 @@ class ChartConfig(Section):
 
 class HelmConfig(Section):
     chart: ChartConfig | None = Field(default=None, description="An upstream chart. `path` then holds its values.")
-    dependencies: list[ChartConfig] = Field(default=[], description="The dependencies that the chart may fetch.")
+    dependencies: list[ChartConfig] = Field(
+        default=[], description="The dependencies that the chart may fetch, each with the keys of `chart`."
+    )
     release: str | None = Field(
         default=None, description="The release name that the chart sees. Default: the app's name."
     )
@@ -158,7 +162,7 @@ class AppConfig(Section):
     ignore: list[IgnoreConfig] = Field(default=[], description="Fields that keep their live values.")
     managers: ManagersConfig = Field(default_factory=ManagersConfig)
     plan_ttl: Duration = Field(
-        default=timedelta(days=7), description="How long a plan may be applied. 0 sets no limit."
+        default=timedelta(days=7), description="How long a plan may be applied. Default: 7d. 0 sets no limit."
     )
     history: HistoryConfig = Field(default_factory=HistoryConfig)
     approvals: ApprovalsConfig = Field(default_factory=ApprovalsConfig)
@@ -192,8 +196,24 @@ class SecretsConfig(Section):
     old_key_refs: list[Reference] = Field(default=[], description="Earlier keys: still read, never written with.")
 
 
+class DriftConfig(Section):
+    webhook_ref: Reference | None = Field(
+        default=None, description="The URL that `drift` posts to when drift appears or clears."
+    )
+    webhook_format: Literal["json", "slack"] = Field(default="json", description="The form of that message.")
+
+
+class WatchConfig(Section):
+    token_ref: Reference | None = Field(
+        default=None, description="Guards the status page. Needed on any address but loopback."
+    )
+    webhook_secret_ref: Reference | None = Field(default=None, description="The secret of the Git server's webhook.")
+
+
 class ConfigFile(Section):
     repositories: dict[str, RepositoryConfig] = {}
     apps: dict[Name, AppWithEnvironments] = {}
     envconfig: EnvConfig | None = None
     secrets: SecretsConfig = Field(default_factory=SecretsConfig)
+    drift: DriftConfig = Field(default_factory=DriftConfig)
+    watch: WatchConfig = Field(default_factory=WatchConfig)

@@ -37,7 +37,10 @@ class _Plain:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[Event], None]]:
+def progress(*, quiet: bool = False) -> Iterator[Callable[[Event], None]]:
+    if quiet:
+        yield lambda event: print_lines([_line(event)], error=True) if event.kind == "warning" else None
+        return
     if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
         yield _Plain()
         return

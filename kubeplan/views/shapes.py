@@ -113,6 +113,43 @@ class StatusReport(Struct):
     apps: list[AppStatus]
 
 
+class Unchecked(ObjectName, kw_only=True):
+    reason: str
+
+
+class AppDrift(Provenance, kw_only=True):
+    status: Sync
+    pending_revision: str | None
+    changes: list[ChangedObject]
+    unchecked: list[Unchecked]
+    unmanaged: list[ObjectName] | None
+    error: str | None
+
+
+class DriftReport(Struct):
+    apps: list[AppDrift]
+
+
+class WatchedApp(AppStatus, kw_only=True):
+    state: Literal["synced", "drifted", "out-of-sync", "unknown"]
+    messages: list[str]
+    checked_at: datetime | None
+    plan_file: str | None
+    drift: list[ChangedObject]
+    pending: list[ChangedObject]
+    history: list[Apply]
+
+
+class WatchReport(Struct):
+    config_error: str | None
+    apps: list[WatchedApp]
+
+
+class ImportReport(Struct):
+    config: dict[str, Any]
+    left_behind: list[str]
+
+
 class ApprovalVerdict(Struct):
     key: str
     people: list[str]
@@ -134,6 +171,9 @@ class SandboxReport(Struct):
 
 REPORTS: dict[str, Any] = {
     "apply": Receipt,
+    "drift": DriftReport,
+    "import": ImportReport,
+    "watch": WatchReport,
     "history": list[HistoryRow],
     "inventory": list[InventoryRow],
     "recover": Apply,

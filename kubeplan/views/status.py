@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubeplan.surveying import Survey
+from kubeplan.views.drift import remarks_on
 from kubeplan.views.reports import attempt_json, coloured, provenance, release_cells
-from kubeplan.views.terminal import Line, Span, short, table, when
+from kubeplan.views.terminal import Line, Span, table, when
 from planner.model.plan import naming
 from planner.plan.status import ObjectStatus
 
@@ -64,7 +65,7 @@ def status_lines(surveys: list[Survey]) -> Iterator[Line]:
         map(_row, surveys),
     )
     for survey in surveys:
-        remarks = list(_remarks(survey))
+        remarks = list(remarks_on(survey))
         # Among several apps, only the objects that need attention.
         objects = [
             item
@@ -80,18 +81,3 @@ def status_lines(surveys: list[Survey]) -> Iterator[Line]:
                 [str(item.entry.key), coloured(_sync(item)), coloured(item.state), _message(item)] for item in objects
             )
             yield from (["  ", *line] for line in table(("object", "sync", "health", "detail"), rows))
-
-
-def _remarks(survey: Survey) -> Iterator[str]:
-    if survey.error:
-        yield from (
-            f"Could not be checked: {survey.error.message}",
-            *survey.error.details[:5],
-            *filter(None, [survey.error.hint]),
-        )
-    if attempt := survey.record.unfinished:
-        yield f"Apply {attempt.serial} of commit {short(attempt.source.revision)}: {attempt.status}" + (
-            f" ({attempt.error})" if attempt.error else ""
-        )
-    if survey.pending_revision:
-        yield f"Git is at {short(survey.pending_revision)}; see `kubeplan plan {survey.app.arguments}`."

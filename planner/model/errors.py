@@ -36,6 +36,14 @@ class UnavailableError(KubeplanError):
     exit_code = 75
 
 
+class MissingKeyError(RefusedError):
+    pass
+
+
+class LockedError(UnavailableError):
+    pass
+
+
 class StateUnwritableError(KubeplanError):
     """The state folder is full, read-only or out of reach."""
 

@@ -28,11 +28,22 @@ def needs(user: ObjectKey, holder: Doc) -> bool:
     return key.group_kind == CRD and user.group_kind == kind_defined_by(holder)
 
 
+def listable_in_namespaces(world: World) -> list[Resource]:
+    resources = world.cluster.catalog().preferred.values()
+    return [each for each in resources if each.namespaced and each.listable and each.kind not in _DERIVED_KINDS]
+
+
+def follows_from_others(item: Doc) -> bool:
+    return (
+        bool(item["metadata"].get("ownerReferences")) or (item["kind"], item["metadata"]["name"]) in _IN_EVERY_NAMESPACE
+    )
+
+
 def contents_of(world: World, holder: Doc) -> Contents:
     key, catalog = key_of(holder), world.cluster.catalog()
     contents = Contents([], [], [])
     if key.group_kind == NAMESPACE:
-        resources = [resource for resource in catalog.preferred.values() if resource.namespaced and resource.listable]
+        resources = listable_in_namespaces(world)
         contents.unreadable.extend(catalog.broken)
     else:
         resources = [
@@ -52,7 +63,7 @@ def contents_of(world: World, holder: Doc) -> Contents:
         for item in items:
             _sort_in(world, item, contents)
 
-    world.run.map(look, (resource for resource in resources if resource.kind not in _DERIVED_KINDS))
+    world.run.map(look, resources)
     return Contents(sorted(contents.foreign), sorted(contents.of_other_apps), sorted(contents.unreadable))
 
 
@@ -66,12 +77,7 @@ def _sort_in(world: World, item: Doc, contents: Contents) -> None:
         item, in_record and not own_record
     ):
         contents.of_other_apps.append(str(key))
-    elif not (
-        ownership.is_ours
-        or in_record
-        or item["metadata"].get("ownerReferences")
-        or (key.kind, key.name) in _IN_EVERY_NAMESPACE
-    ):
+    elif not (ownership.is_ours or in_record or follows_from_others(item)):
         contents.foreign.append(str(key))
 
 

@@ -1,10 +1,10 @@
 """Plans whose target is a recorded release, and so need no Git: rollback, repair and destroy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from planner.diff.sealing import Sealer, sealed_paths
 from planner.model.errors import KubeplanError
-from planner.model.objects import Manifest, Rendering
+from planner.model.objects import Manifest, ObjectKey, Rendering
 from planner.model.paths import format_path
 from planner.model.record import Attempt, Entry, Record
 from planner.plan.draft import Options
@@ -31,10 +31,10 @@ def destroy_request(world: World, record: Record, options: Options) -> Request:
     return Request("destroy", attempt.origin, recorded_rendering(world, record.index.hooks), options)
 
 
-def repair_request(world: World, record: Record, options: Options) -> Request:
+def repair_request(world: World, record: Record, options: Options, leaving: Collection[ObjectKey] = ()) -> Request:
     """Back to the release in service, with no hooks, no deletes and no new release."""
     assert record.head.release
-    entries = [*record.index.release_objects(), *record.index.hooks]
+    entries = [*(entry for entry in record.index.release_objects() if entry.key not in leaving), *record.index.hooks]
     return Request("repair", record.head.release.origin, recorded_rendering(world, entries), options)
 
 
@@ -73,7 +73,7 @@ def release_numbered(world: World, record: Record, serial: int) -> Attempt:
 
 def _previous_release(world: World, record: Record) -> Attempt:
     if in_service := record.head.release:
-        if record.unfinished and record.installed:
+        if record.unfinished and record.unfinished.operation != "repair" and record.installed:
             return in_service
         for release in _releases(world, record):
             # An apply that changed nothing but the serial is not a release to return to.

@@ -5,12 +5,9 @@ from typing import Literal
 
 from planner.health.rules import health_of
 from planner.health.verdict import Health, State
-from planner.model.plan import Change, Plan
-from planner.model.record import Entry, Record
-from planner.plan.draft import Options
-from planner.plan.live import read_live
-from planner.plan.planning import make_plan
-from planner.plan.releases import repair_request
+from planner.model.plan import Change
+from planner.model.record import Entry
+from planner.plan.drift import Drift, read_entries
 from planner.ports import World
 
 _WORST_FIRST: tuple[State | Literal["missing"], ...] = ("degraded", "missing", "progressing", "suspended")
@@ -31,21 +28,11 @@ class ObjectStatus:
         return "missing" if self.is_missing else self.health and self.health.state
 
 
-def drift_of(world: World, record: Record) -> Plan:
-    """For looking only: the guards that would refuse a repair are off."""
-    return make_plan(world, record, repair_request(world, record, Options(allow_data_loss=True, take_over=True)))
-
-
-def object_statuses(world: World, record: Record, drift: Plan) -> list[ObjectStatus]:
-    entries, catalog = record.index.release_objects(), world.cluster.catalog()
-    resources = {
-        entry.key: resource for entry in entries if (resource := catalog.any_version(entry.api_version, entry.key.kind))
-    }
-    live = read_live(world, resources)
-    changes = {change.key: change for change in drift.changes}
+def object_statuses(world: World, drift: Drift) -> list[ObjectStatus]:
+    live, changes = read_entries(world, drift.checked), {change.key: change for change in drift.plan.changes}
     return [
         ObjectStatus(entry, changes.get(entry.key), health_of(live[entry.key]) if entry.key in live else None)
-        for entry in entries
+        for entry in drift.checked
     ]
 
 

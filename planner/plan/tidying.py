@@ -36,6 +36,8 @@ def faults(doc: Doc) -> Iterator[tuple[Path, str]]:
     for name in ("labels", "annotations"):
         yield from _text_map_faults(("metadata", name), metadata.get(name))
     if (doc.get("apiVersion"), doc.get("kind")) == ("v1", "Secret"):
+        if not isinstance(doc.get("immutable") or False, bool):
+            yield ("immutable",), "must be true or false"
         yield from _text_map_faults(("stringData",), doc.get("stringData"))
         yield from _text_map_faults(("data",), doc.get("data"), encoded=True)
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from planner.diff.managers import NEUTRAL_MANAGER
 from planner.model.catalog import LEASES
-from planner.model.errors import ApiError, KubeplanError, UnavailableError
+from planner.model.errors import ApiError, KubeplanError, LockedError, UnavailableError
 from planner.model.objects import Doc, dig
 from planner.ports import World
 from planner.record.writes import write_own
@@ -91,7 +91,7 @@ class Lock:
                 if error.status not in (404, 409):
                     raise
         processes.forget(_token(self._identity))
-        raise UnavailableError(
+        raise LockedError(
             f"{app.id} is locked by {holder or 'another apply'}",
             hint="Try again when it has finished. The lock of a run that died elsewhere ends within"
             f" {LEASE_SECONDS} seconds.",

@@ -52,13 +52,14 @@ def place_of_record(world: World) -> str:
     return f"{world.cluster.server} {world.cluster.ca_digest} {namespace}" if uid is None else uid
 
 
-def load_record(world: World) -> Record:
+def load_record(world: World, *, verify: bool = True) -> Record:
+    """A record that is not verified may be looked at, and nothing more."""
     # Read first: another process may move the state file past the head that this one is about to see.
     known = world.store.known_records()
     parent = read_parent(world)
     while parent and dig(parent, "data", "head"):
         try:
-            return _open(world, parent, known)
+            return _open(world, parent, known, verify)
         except DamagedPartError as damage:
             again = read_parent(world)
             if again == parent:
@@ -74,9 +75,9 @@ def _was_destroyed(head: Head) -> bool:
     return bool(head.attempts) and (head.attempts[-1].operation, head.attempts[-1].status) == ("destroy", "succeeded")
 
 
-def _open(world: World, parent: Doc, known: list[KnownRecord]) -> Record:
+def _open(world: World, parent: Doc, known: list[KnownRecord], verify: bool) -> Record:
     uid = parent["metadata"]["uid"]
-    head = _verified_head(world, uid, parent["data"])
+    head = _verified_head(world, uid, parent["data"]) if verify else _unverified_head(world, parent["data"])
     seen = next((record for record in known if record.uid == uid), None)
     if seen and seen.head.generation > head.generation:
         raise UntrustedRecordError(world, "it is older than the state file knows it to be")
@@ -103,6 +104,13 @@ def _verified_head(world: World, uid: str, data: Doc) -> Head:
     if preamble.format != RECORD_FORMAT:
         raise KubeplanError(f"the record of {world.app.id} has the format {preamble.format}", hint="Upgrade kubeplan.")
     return msgspec.json.decode(data["head"], type=Head)
+
+
+def _unverified_head(world: World, data: Doc) -> Head:
+    try:
+        return msgspec.json.decode(data["head"], type=Head)
+    except msgspec.DecodeError:
+        raise UntrustedRecordError(world, "it cannot be read") from None
 
 
 def _with_true_status(world: World, head: Head) -> Head:

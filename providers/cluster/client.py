@@ -98,9 +98,10 @@ class HttpCluster:
     def follow(
         self, resource: Resource, namespace: str, *, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Doc]]:
-        """The objects that exist, as `LISTED`, and then every event. Raises once the server cannot go on from there."""
+        """The objects that exist, as `LISTED`, then `CAUGHT_UP`, then every event. Raises once it cannot go on."""
         items, since = self.list(resource, namespace, labels=labels, fields=fields)
         yield from (("LISTED", item) for item in items)
+        yield "CAUGHT_UP", {}
         query = {
             "watch": "true",
             "labelSelector": labels,

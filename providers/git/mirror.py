@@ -77,6 +77,9 @@ class Mirror:
         except (OSError, msgspec.DecodeError):
             return Listing()
 
+    def forget_listing(self) -> None:
+        (self._folder / "listing.json").unlink(missing_ok=True)
+
     def has(self, object_id: str) -> bool:
         with self._watching_for_damage() as repo:
             return ObjectID(object_id.encode()) in repo.object_store

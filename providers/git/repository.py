@@ -69,6 +69,10 @@ class Repository:
                 commit = self._tip(listing, ref)
         return self._trusted(ref, commit)
 
+    def expire(self) -> None:
+        """Makes the next resolve fetch, whatever `ref_ttl` says."""
+        self._mirror.forget_listing()
+
     def promoted(self, sha: str) -> Revision:
         """Another environment chose it, not a flag. Every other rule applies."""
         with self._mirror.lock:

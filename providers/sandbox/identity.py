@@ -41,17 +41,17 @@ def self_signed(name: str) -> tuple[bytes, bytes]:
     return certificate.public_bytes(serialization.Encoding.PEM), _pem(key)
 
 
-def write_identity(folder: Path, server: str) -> None:
+def write_identity(folder: Path, server: str, name: str) -> None:
     certificate, key = self_signed(NAME)
     token = secrets.token_urlsafe(32)
     cluster = {"server": server, "certificate-authority-data": base64.b64encode(certificate).decode()}
     kubeconfig = {
         "apiVersion": "v1",
         "kind": "Config",
-        "current-context": NAME,
-        "clusters": [{"name": NAME, "cluster": cluster}],
-        "users": [{"name": NAME, "user": {"token": token}}],
-        "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": NAME}}],
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": {"token": token}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
     }
     files = {
         "server.crt": certificate,
@@ -60,5 +60,5 @@ def write_identity(folder: Path, server: str) -> None:
         "tokens.csv": f"{token},admin,admin,system:masters\n".encode(),
         "kubeconfig": yaml.safe_dump(kubeconfig, sort_keys=False).encode(),
     }
-    for name, content in files.items():
-        write_whole(folder / name, content, 0o600)
+    for file, content in files.items():
+        write_whole(folder / file, content, 0o600)

@@ -17,7 +17,7 @@ from planner.model.run import Run
 from providers.cluster.kubeconfig import choose_context
 from providers.files import private_folder
 from providers.processes import is_locked
-from providers.sandbox.identity import write_identity
+from providers.sandbox.identity import NAME, write_identity
 from providers.sandbox.programs import CONTROL_PLANE, fetched
 
 _START_SECONDS, _STOP_SECONDS = 120, 30
@@ -31,7 +31,7 @@ class Sandbox:
     kubectl: Path
 
 
-def start(folder: Path, run: Run) -> Sandbox:
+def start(folder: Path, run: Run, name: str = NAME) -> Sandbox:
     """Does nothing more if it is already up."""
     programs = fetched(CONTROL_PLANE, run.stage)
     if any(private_folder(folder).iterdir()) and not (folder / _MARKER).exists():
@@ -44,7 +44,7 @@ def start(folder: Path, run: Run) -> Sandbox:
         if not _is_running(folder):
             run.stage("Starting the control plane")
             shutil.rmtree(cluster, ignore_errors=True)
-            _launch(private_folder(cluster), programs)
+            _launch(private_folder(cluster), programs, name)
     return Sandbox(
         cluster / "kubeconfig", choose_context(cluster / "kubeconfig", None).cluster["server"], programs / "kubectl"
     )
@@ -54,10 +54,10 @@ def _is_running(folder: Path) -> bool:
     return (folder / "cluster" / "pid").exists() and is_locked(folder / "cluster" / "alive.lock")
 
 
-def _launch(cluster: Path, programs: Path) -> None:
+def _launch(cluster: Path, programs: Path, name: str) -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    write_identity(cluster, f"https://127.0.0.1:{port}")
+    write_identity(cluster, f"https://127.0.0.1:{port}", name)
     with (cluster / "supervisor.log").open("wb") as log:
         command = [sys.executable, "-P", "-m", "providers.sandbox.supervisor", str(programs), str(port)]
         supervisor = subprocess.Popen(

@@ -50,7 +50,7 @@ class StandIn:
         while True:
             with suppress(KubeplanError):
                 for event, doc in self._cluster.follow(resource, "", fields=fields):
-                    if event != "DELETED" and not is_terminating(doc):
+                    if event not in ("DELETED", "CAUGHT_UP") and not is_terminating(doc):
                         with suppress(KubeplanError):
                             handle(resource, doc)
             time.sleep(0.5)

@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from filelock import FileLock
 
-from planner.model.errors import KubeplanError, RefusedError
+from planner.model.errors import KubeplanError, MissingKeyError, RefusedError
 from planner.model.lists import SEALED_PREFIX
 from providers.files import write_whole
 
@@ -105,7 +105,7 @@ class Keyring:
             current if current and current.id == key_id else next((old for old in self._old if old.id == key_id), None)
         )
         if key is None:
-            raise RefusedError(
+            raise MissingKeyError(
                 f"{needed_for} needs the key {key_id[:32]}, and "
                 + (f"the key at hand is {current.id}" if current else "no key is at hand"),
                 hint="Supply it in KUBEPLAN_KEY, `secrets.key_ref` or `secrets.old_key_refs`. A generated"

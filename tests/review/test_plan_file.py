@@ -1,7 +1,6 @@
 import copy
 import hashlib
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -9,16 +8,15 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubeplan.schemas import NAMES, schema_text
+from kubeplan.schemas import schema_text
 from kubeplan.views.html import plan_html
 from kubeplan.views.markdown import plan_markdown
 from kubeplan.views.plan_text import plan_lines
 from kubeplan.views.terminal import as_text
 from planner.model.errors import KubeplanError
 from planner.plan.file import parse_plan, plan_of
+from scripts.generate import generated
 from tests.support.objects import claim, config_map, deployment, hook, job, service
-
-SCHEMAS = Path(__file__).parents[2] / "schemas"
 
 
 def with_new_digest(document):
@@ -114,9 +112,10 @@ def test_no_file_crashes_the_reader_or_a_view(risky):
     check()
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_published_schemas_are_those_of_the_code(name):
-    assert (SCHEMAS / f"{name}.json").read_bytes() == schema_text(name), "run `make generated`"
+def test_the_schemas_and_the_reference_are_those_of_the_code():
+    assert [file.name for file, content in generated().items() if file.read_bytes() != content] == [], (
+        "run `make generated`"
+    )
 
 
 def test_real_files_and_reports_fit_their_schemas(project, risky):

@@ -1,0 +1,93 @@
+"""The drift report, in each of its forms."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubeplan.surveying import Survey
+from kubeplan.views.plan_text import change_block
+from kubeplan.views.reports import coloured, provenance
+from kubeplan.views.shapes import DriftReport, print_report
+from kubeplan.views.terminal import Line, Span, count, print_lines, short
+from planner.model.plan import naming
+
+
+def drift_json(survey: Survey) -> dict[str, Any]:
+    versions = {entry.key: entry.api_version for entry in survey.record.index.release_objects()}
+    unchecked = survey.drift.unchecked if survey.drift else {}
+    return provenance(survey.app, survey.record.head.release if survey.record.installed else None) | {
+        "status": survey.sync,
+        "pending_revision": survey.pending_revision,
+        "changes": survey.changes,
+        "unchecked": [naming(key, versions.get(key, "")) | {"reason": reason} for key, reason in unchecked.items()],
+        "unmanaged": None if survey.unmanaged is None else [naming(*item) for item in survey.unmanaged],
+        "error": survey.error and survey.error.message,
+    }
+
+
+def remarks_on(survey: Survey) -> Iterator[str]:
+    if survey.error:
+        yield from (
+            f"Could not be checked: {survey.error.message}",
+            *survey.error.details[:5],
+            *filter(None, [survey.error.hint]),
+        )
+    if attempt := survey.record.unfinished:
+        why = f" ({attempt.error})" if attempt.error else ""
+        yield f"Apply {attempt.serial} of commit {short(attempt.source.revision)}: {attempt.status}{why}"
+    if survey.pending_revision:
+        yield f"Git is at {short(survey.pending_revision)}; see `kubeplan plan {survey.app.arguments}`."
+    if survey.drift:
+        yield from (f"Not checked: {key}: {reason}" for key, reason in survey.drift.unchecked.items())
+        yield from (f"{note.key}: {note.message}" for note in survey.drift.plan.notes)
+    yield from (f"Unmanaged: {key}" for key, _ in survey.unmanaged or ())
+
+
+def _extent(survey: Survey) -> str:
+    return f" ({count(len(survey.changes), 'object')})" if survey.changes else ""
+
+
+def drift_lines(surveys: list[Survey]) -> Iterator[Line]:
+    for survey in surveys:
+        yield [Span(survey.app.id, "bold"), ": ", coloured(survey.sync), _extent(survey)]
+        yield from (["  ", remark] for remark in remarks_on(survey))
+        if survey.drift and survey.changes:
+            yield from (
+                line for change in survey.changes for line in ([], *change_block(survey.drift.plan, change, full=False))
+            )
+            yield []
+
+
+def drift_markdown(surveys: list[Survey]) -> str:
+    from kubeplan.views.markdown import DEFAULT_SIZE, bullets, change_details, code, within_size
+
+    apps = (
+        f"- {code(each.app.id)}: **{each.sync}**{_extent(each)}\n{bullets(list(remarks_on(each)), indent='  ')}"
+        for each in surveys
+    )
+    blocks = (
+        (str(change.key), change_details(each.drift.plan, change))
+        for each in surveys
+        if each.drift
+        for change in each.changes
+    )
+    return within_size(f"## Drift\n\n{''.join(apps)}\n", blocks, DEFAULT_SIZE)
+
+
+def drift_html(surveys: list[Survey]) -> str:
+    from kubeplan.views.html import page
+
+    return page(
+        "drift.html",
+        surveys=surveys,
+        remarks_on=remarks_on,
+        listed=[change for each in surveys for change in each.changes],
+    )
+
+
+def print_drift(surveys: list[Survey], form: str) -> None:
+    if form == "json":
+        print_report(DriftReport, {"apps": list(map(drift_json, surveys))})
+    elif form == "text":
+        print_lines(drift_lines(surveys))
+    else:
+        print((drift_html if form == "html" else drift_markdown)(surveys), end="")

@@ -1,0 +1,94 @@
+"""Keeps one reconciler for each app that the config names."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kubeplan.config.loading import Deployment
+from kubeplan.watching.informers import Informers
+from kubeplan.watching.reconciler import Reconciler
+from kubeplan.watching.report import Report, log
+from kubeplan.workspace import Workspace
+from planner.model.errors import KubeplanError
+from planner.model.record import Record
+
+_CONFIG_SECONDS = 1.0
+_STOP_SECONDS = 20.0
+
+
+class Watcher:
+    def __init__(
+        self, workspace: Workspace, apps: Sequence[str], environment: str | None, interval: float, timeout: float
+    ) -> None:
+        self.workspace = workspace
+        self.config_error: str | None = None
+        self._selection, self._timing = (apps, environment), (interval, timeout)
+        self._stop = workspace.run.cancellation
+        self._informers = Informers(self._object_changed, self._stop)
+        self._reconcilers: dict[str, Reconciler] = {}
+        self._missed = False
+
+    @property
+    def reports(self) -> list[Report]:
+        return [reconciler.report for reconciler in self._reconcilers.values()]
+
+    def run(self) -> None:
+        text = self._config_text()
+        self._adopt(self.workspace)
+        while not self._stop.wait(_CONFIG_SECONDS):
+            if text != (text := self._config_text()):
+                self._reload()
+            if self._missed:  # many streams catch up at once, and one look serves them all
+                self._missed = False
+                self.wake_all()
+        self.wake_all()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for reconciler in self._reconcilers.values():
+            reconciler.thread.join(max(0.0, deadline - time.monotonic()))
+        log("stopped")
+
+    def wake_all(self, *, git: bool = False) -> None:
+        for reconciler in self._reconcilers.values():
+            reconciler.wake(git=git)
+
+    def _config_text(self) -> bytes | None:
+        with suppress(OSError):
+            return self.workspace.config.file.read_bytes()
+        return None
+
+    def _reload(self) -> None:
+        try:
+            self._adopt(self.workspace.reloaded())
+            self.config_error = None
+        except KubeplanError as error:
+            self.config_error = "; ".join([error.message, *error.details[:3]])
+            log(f"the config is broken, so the last good one stays: {self.config_error}")
+
+    def _adopt(self, workspace: Workspace) -> None:
+        deployments = {deployment.app.id: deployment for deployment in workspace.config.select(*self._selection)}
+        before, self.workspace = self._reconcilers, workspace
+        self._reconcilers = {
+            name: before.get(name) or Reconciler(workspace, each, *self._timing, self._cover)
+            for name, each in deployments.items()
+        }
+        log(f"watching {', '.join(deployments)}")
+        for name, reconciler in (before | self._reconcilers).items():
+            reconciler.retired = name not in deployments
+            reconciler.setting = workspace, deployments.get(name, reconciler.setting[1])
+            reconciler.wake(git=True)
+            if name not in before:
+                reconciler.thread.start()
+
+    def _cover(self, deployment: Deployment, record: Record) -> None:
+        cluster, entries = self.workspace.cluster(deployment), record.index.release_objects()
+        for kind in {(entry.api_version, entry.key.kind) for entry in entries}:
+            if resource := cluster.catalog().by_version.get(kind):
+                self._informers.cover(
+                    cluster, resource, {entry.key.namespace for entry in entries if entry.key.kind == kind[1]}
+                )
+
+    def _object_changed(self, applyset_id: str | None) -> None:
+        self._missed |= applyset_id is None
+        for reconciler in self._reconcilers.values():
+            if reconciler.setting[1].app.applyset_id == applyset_id:
+                reconciler.wake()

@@ -1,0 +1,104 @@
+"""What may be applied with nobody looking."""
+
+import time
+from collections import defaultdict
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from kubeplan.config.schema import AppConfig
+from planner.model.objects import ObjectKey
+from planner.model.plan import Change, Plan
+from planner.model.record import Attempt, Record
+
+_FIRST_RETRY, _LONGEST_RETRY = 10, 1800
+_FIGHT_ROUNDS = 5
+# A person may well make several edits in a few minutes; only a program keeps on.
+_FIGHT_SECONDS_BY_HAND, _FIGHT_SECONDS = 30, 600
+
+
+def backoff(failures: int) -> float:
+    return float(min(_FIRST_RETRY << min(failures - 1, 20), _LONGEST_RETRY))
+
+
+def _same_release(attempt: Attempt, plan: Plan) -> bool:
+    revisions = [(side.source.revision, side.config and side.config.revision) for side in (attempt, plan)]
+    return revisions[0] == revisions[1]
+
+
+def is_new_release(plan: Plan, record: Record) -> bool:
+    release = record.head.release
+    if release is None or not record.installed or (record.unfinished and record.unfinished.operation != "repair"):
+        return True
+    return not _same_release(release, plan) or any(change.cause != "drift" for change in plan.changes)
+
+
+def why_held(config: AppConfig, plan: Plan, record: Record) -> str | None:
+    release = record.head.release
+    if not config.sync.automated:
+        return "out of sync, and `sync.automated` is false"
+    if config.approvals.required:
+        return "out of sync, and a new release needs approvals"
+    if release and release.operation in ("rollback", "destroy"):
+        undone = (attempt for attempt in record.head.attempts if attempt.serial < release.serial)
+        if any(_same_release(attempt, plan) for attempt in undone) and (
+            release.operation == "destroy" or not _same_release(release, plan)
+        ):
+            return f"a {release.operation} undid this commit, so only a newer one is applied"
+    return why_not_pruned(config, plan)
+
+
+def why_not_pruned(config: AppConfig, plan: Plan) -> str | None:
+    destructive = plan.summary.delete or plan.summary.replace
+    return "the plan deletes or replaces, and `sync.prune` is false" if destructive and not config.sync.prune else None
+
+
+def next_try(plan: Plan, record: Record) -> datetime | None:
+    """From the record, so that it holds across restarts and among several watchers."""
+    failed = list(
+        takewhile(
+            lambda attempt: attempt.status == "failed" and _same_release(attempt, plan), reversed(record.head.attempts)
+        )
+    )
+    return (failed[0].finished_at or failed[0].started_at) + timedelta(seconds=backoff(len(failed))) if failed else None
+
+
+class Fights:
+    """Notices a field that is changed again each time it is healed."""
+
+    def __init__(self) -> None:
+        self._healed: dict[tuple[ObjectKey, str], list[float]] = defaultdict(list)
+
+    def note(self, changes: list[Change]) -> None:
+        now = time.monotonic()
+        self._healed = defaultdict(
+            list,
+            {
+                field: times[-_FIGHT_ROUNDS:]
+                for field, times in self._healed.items()
+                if now - times[-1] < _FIGHT_SECONDS
+            },
+        )
+        for change in changes:
+            for path in [field.path for field in change.fields] or [""]:
+                self._healed[change.key, path].append(now)
+
+    def describe(self, change: Change) -> str | None:
+        """A fight lasts until ten minutes pass with no healing."""
+        for path, client in [(field.path, field.changed_by) for field in change.fields] or [("", None)]:
+            times = self._healed.get((change.key, path), [])[-_FIGHT_ROUNDS:]
+            window = (
+                _FIGHT_SECONDS_BY_HAND
+                if path in change.owners and change.owners[path].role == "hand"
+                else _FIGHT_SECONDS
+            )
+            if (
+                len(times) == _FIGHT_ROUNDS
+                and times[-1] - times[0] < window
+                and time.monotonic() - times[-1] < _FIGHT_SECONDS
+            ):
+                what = f"changing {path} of" if path else "deleting"
+                return (
+                    f"a fight: {client or 'something'} keeps {what} {change.key}, so self-heal leaves it"
+                    " for now; consider `ignore`"
+                )
+        return None

@@ -1,0 +1,131 @@
+"""The cluster against the release in service, with whatever rights and key are at hand."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from msgspec.structs import replace as changed
+
+from planner.diff.managers import NEUTRAL_MANAGER, Ownership
+from planner.diff.sealing import Sealer, holds_sealed, sealed_paths
+from planner.model.catalog import Resource
+from planner.model.errors import ApiError
+from planner.model.objects import SECRET, Doc, ObjectKey, content_hash, key_of
+from planner.model.paths import MISSING, get, put
+from planner.model.plan import Plan
+from planner.model.record import Entry, Record
+from planner.plan.contents import follows_from_others, listable_in_namespaces
+from planner.plan.draft import Options
+from planner.plan.live import read_live
+from planner.plan.planning import make_plan
+from planner.plan.releases import repair_request
+from planner.ports import World
+
+_UNKNOWN_VALUE = "dW5rbm93bg=="
+
+
+@dataclass(frozen=True)
+class Drift:
+    plan: Plan  # for looking only: the guards that would refuse a repair were off
+    checked: list[Entry]
+    unchecked: dict[ObjectKey, str] = field(default_factory=dict)
+    complete: bool = True  # but for secrets, which a checker is often kept from on purpose
+
+
+def read_entries(world: World, entries: Iterable[Entry]) -> dict[ObjectKey, Doc]:
+    catalog = world.cluster.catalog()
+    resources = {entry.key: catalog.any_version(entry.api_version, entry.key.kind) for entry in entries}
+    return read_live(world, {key: resource for key, resource in resources.items() if resource})
+
+
+def find_drift(world: World, record: Record, *, has_key: bool = True) -> Drift:
+    try:
+        return _compare(world, record, {}, has_key)
+    except ApiError as error:
+        if not error.lacks_permission:
+            raise
+    return _compare(world, record, _unreadable(world, record.index.inventory + record.index.release_objects()), has_key)
+
+
+def _compare(world: World, record: Record, unreadable: dict[ObjectKey, str], has_key: bool) -> Drift:
+    index = record.index
+    release, inventory = (
+        [entry for entry in side if entry.key not in unreadable and entry.role == "object"]
+        for side in (index.release_objects(), index.inventory)
+    )
+    intents = [intent for intent in index.intents if has_key and intent.key not in unreadable]
+    unchecked = dict(unreadable)
+    if not has_key:
+        release = inventory = _with_live_secrets(world, release, unchecked)
+    narrowed = replace(record, index=changed(index, release=release, inventory=inventory, intents=intents, hooks=[]))
+    plan = make_plan(world, narrowed, repair_request(world, narrowed, Options(allow_data_loss=True, take_over=True)))
+    return Drift(plan, release, unchecked, all(key.group_kind == SECRET for key in unreadable))
+
+
+def _unreadable(world: World, entries: list[Entry]) -> dict[ObjectKey, str]:
+    groups: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        groups[entry.key[:3]].append(entry)
+    denied: dict[ObjectKey, str] = {}
+    for group in groups.values():
+        try:
+            read_entries(world, group)
+        except ApiError as error:
+            if not error.lacks_permission:
+                raise
+            denied |= {entry.key: "these credentials may not read it" for entry in group}
+    return denied
+
+
+def _with_live_secrets(world: World, entries: list[Entry], unchecked: dict[ObjectKey, str]) -> list[Entry]:
+    """Sealed values cannot be opened, so the live ones stand in for them. The world's key is a throwaway."""
+    bodies = world.store.bodies({name for entry in entries for name in (entry.body, entry.result)})
+    sealed = {
+        entry.key: entry
+        for entry in entries
+        if holds_sealed(bodies[entry.body]) or holds_sealed(bodies.get(entry.result))
+    }
+    live, sealer = read_entries(world, sealed.values()), Sealer(world.app, world.keys)
+
+    def stand_in(key: ObjectKey, name: str) -> str:
+        doc = bodies[name]
+        for path in (paths := sealed_paths(doc)):
+            value = get(live.get(key), path)
+            doc = put(doc, path, _UNKNOWN_VALUE if value is MISSING else value)
+        doc = sealer.seal(doc, paths)
+        world.store.put_bodies({content_hash(doc): doc})
+        return content_hash(doc)
+
+    unchecked |= dict.fromkeys(sealed, "its secret values cannot be compared without the key")
+    return [
+        changed(entry, body=stand_in(entry.key, entry.body), result=entry.result and stand_in(entry.key, entry.result))
+        if entry.key in sealed
+        else entry
+        for entry in entries
+    ]
+
+
+def find_unmanaged(world: World, record: Record) -> list[tuple[ObjectKey, str]]:
+    """Objects in the app's namespaces that no app and no other object owns, each with its API version."""
+    namespaces = {world.app.namespace, *(entry.key.namespace for entry in record.index.inventory)} - {""}
+
+    def ownerless(place: tuple[Resource, str]) -> list[tuple[ObjectKey, str]]:
+        try:
+            items = world.cluster.list(*place, metadata_only=True).items
+        except ApiError:
+            return []
+        return [
+            (key_of(item), item["apiVersion"])
+            for item in items
+            if not follows_from_others(item) and not _is_kubeplans(Ownership(world.app, item))
+        ]
+
+    places = [(resource, namespace) for resource in listable_in_namespaces(world) for namespace in namespaces]
+    return sorted(found for listed in world.run.map(ownerless, places) for found in listed)
+
+
+def _is_kubeplans(ownership: Ownership) -> bool:
+    in_record = ownership.live["metadata"]["name"].startswith("kubeplan-") and any(
+        manager.name == NEUTRAL_MANAGER for manager in ownership.managers
+    )
+    return in_record or ownership.is_ours or bool(ownership.other_app)

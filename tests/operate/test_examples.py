@@ -1,0 +1,104 @@
+"""The files in examples/, run as they are."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.cluster import eventually
+from tests.support.objects import config_map, deployment, secret
+from tests.support.watching import Watch
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def shell(project, script, **variables):
+    environment = project.environment | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.environment['PATH']}"
+    }
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=project.folder, env=environment | variables, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.mark.parametrize("file", ["github-actions.yml", "gitlab-ci.yml"])
+def test_a_pipeline_previews_plans_and_applies(project, file):
+    pipeline = yaml.safe_load((EXAMPLES / "pipelines" / file).read_text())
+    jobs = [pipeline.get("jobs", pipeline)[name] for name in ("preview", "plan", "apply")]
+    lines = [line for job in jobs for line in job.get("script") or [step.get("run", "") for step in job["steps"]]]
+    project.git("update-ref", "refs/pull/7/head", project.declare(config_map()))
+    variables = {
+        "PULL_REQUEST": "7",
+        "CI_MERGE_REQUEST_REF_PATH": "refs/pull/7/head",
+        "GITHUB_STEP_SUMMARY": "summary.md",
+    }
+
+    shell(
+        project,
+        "\n".join(line for line in lines if line.startswith("kubeplan")),
+        GITHUB_RUN_ID="42",
+        CI_PIPELINE_ID="42",
+        **variables,
+    )
+
+    assert project.history()[0]["ticket"].endswith(" 42")
+    assert project.names("configmaps") == {"settings"}
+
+
+def as_account_of(project, file, name):
+    """Applies an example, takes its account's token, and returns its container's arguments."""
+    project.kubectl("apply", "-f", EXAMPLES / "scheduled" / file)
+    project.use_kubeconfig(user={"token": project.kubectl("create", "token", name).stdout.strip()})
+    *_, workload = yaml.safe_load_all((EXAMPLES / "scheduled" / file).read_text())
+    spec = workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
+    assert spec["serviceAccountName"] == name
+    return spec["containers"][0]["args"][2:]
+
+
+def test_the_cron_job_and_the_cron_line_find_drift_with_no_key_and_no_secrets(project):
+    project.sync(deployment(), config_map(), secret(a="1"))
+    arguments = as_account_of(project, "drift-cronjob.yaml", "drift")
+    del project.environment["KUBEPLAN_KEY"]
+    line = (EXAMPLES / "scheduled" / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    assert "credentials: these credentials may not read it" in project.run(*arguments).out
+    assert shell(project, line, HOME=str(project.folder)).stdout == ""
+
+    project.delete("configmaps/settings")
+
+    assert "shop: drifted" in shell(project, line, HOME=str(project.folder)).stdout
+
+
+def test_the_deployments_role_is_enough_to_sync_and_heal(project):
+    project.configure(sync={"automated": True, "self_heal": True})
+    revision = project.declare(deployment(), config_map(), secret(a="1"))
+
+    assert as_account_of(project, "watch-deployment.yaml", "watch") == ["watch"]
+    with Watch(project) as watch:
+        watch.until_synced(revision)
+        for _ in range(2):
+            project.patch("secrets/credentials", {"stringData": {"extra": "1"}})
+            eventually(lambda: list(project.get("secrets/credentials")["data"]) == ["a"])
+
+
+def test_the_promotion_example(offline):
+    result = shell(
+        offline,
+        str(EXAMPLES / "promotion" / "run.sh"),
+        **{name: value for name, value in os.environ.items() if name != "PATH"},
+    )
+
+    rebuilt = result.stdout.partition("== Rebuild")[2].split()
+    assert [word for word in rebuilt if word.isdigit() or word.startswith("shop:")][:6] == [
+        "2",
+        "shop:1",
+        "3",
+        "shop:1",
+        "2",
+        "shop:1",
+    ]
+    assert result.stderr.count("matches what was applied") == 4
