@@ -21,7 +21,7 @@ def _row(*cells: str) -> str:
 
 
 def _commands(command: Any, name: str) -> Iterator[str]:
-    paragraphs = [part for part in (command.help or "").split("\n\n")]
+    paragraphs = (command.help or "").split("\n\n")
     yield f"\n## {name}"
     for part in paragraphs:
         examples = "\n".join(line.strip() for line in part.splitlines()[1:])
