@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from kubeplan.config.loading import Deployment
 from kubeplan.watching.informers import Informers
-from kubeplan.watching.reconciler import Reconciler
+from kubeplan.watching.reconciler import Reconciler, Shared
 from kubeplan.watching.report import Report, log
 from kubeplan.workspace import Workspace
 from planner.model.errors import KubeplanError
@@ -22,7 +22,7 @@ class Watcher:
     ) -> None:
         self.workspace = workspace
         self.config_error: str | None = None
-        self._selection, self._timing = (apps, environment), (interval, timeout)
+        self._selection, self._shared = (apps, environment), Shared(interval, timeout, self._cover)
         self._stop = workspace.run.cancellation
         self._informers = Informers(self._object_changed, self._stop)
         self._reconcilers: dict[str, Reconciler] = {}
@@ -68,8 +68,7 @@ class Watcher:
         deployments = {deployment.app.id: deployment for deployment in workspace.config.select(*self._selection)}
         before, self.workspace = self._reconcilers, workspace
         self._reconcilers = {
-            name: before.get(name) or Reconciler(workspace, each, *self._timing, self._cover)
-            for name, each in deployments.items()
+            name: before.get(name) or Reconciler(workspace, each, self._shared) for name, each in deployments.items()
         }
         log(f"watching {', '.join(deployments)}")
         for name, reconciler in (before | self._reconcilers).items():

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from kubeplan.surveying import Survey, survey
 from kubeplan.views.overview import summary_of
 from kubeplan.watching.policy import Fights, backoff, is_new_release, next_try, why_held, why_not_pruned
 from kubeplan.watching.report import Report, log
+from kubeplan.watching.turns import Turns
 from kubeplan.workspace import Workspace
 from planner.apply.applying import ApplyOptions, apply_plan
 from planner.model.errors import CancelledError, KubeplanError, LockedError, StalePlanError
@@ -30,19 +31,24 @@ from providers.files import private_folder
 _SOON = 2.0
 
 
+@dataclass(frozen=True)
+class Shared:
+    """What all the reconcilers of one watcher have in common."""
+
+    interval: float
+    timeout: float
+    on_survey: Callable[[Deployment, Record], None]
+    # Apart, so that healing never queues behind a round of fetches.
+    git_turns: Turns = field(default_factory=Turns)
+    event_turns: Turns = field(default_factory=Turns)
+
+
 class Reconciler:
-    def __init__(
-        self,
-        workspace: Workspace,
-        deployment: Deployment,
-        interval: float,
-        timeout: float,
-        on_survey: Callable[[Deployment, Record], None],
-    ) -> None:
+    def __init__(self, workspace: Workspace, deployment: Deployment, shared: Shared) -> None:
         self.setting = workspace, deployment  # replaced whole when the config changes
         self.report = Report(Survey(deployment.app))
         self.retired = False
-        self._interval, self._timeout, self._on_survey = interval, timeout, on_survey
+        self._shared = shared
         self._fights = Fights()
         self._wakeup, self._git_due, self._hinted = threading.Event(), 0.0, False
         self._failures = 0
@@ -52,11 +58,17 @@ class Reconciler:
         self._hinted |= git
         self._wakeup.set()
 
+    @property
+    def _is_git_due(self) -> bool:
+        return self._hinted or time.monotonic() >= self._git_due
+
     def _loop(self) -> None:
         while not self.retired and not self.setting[0].run.cancellation.is_set():
-            self._wakeup.clear()
             before = self.report.sync, self.report.messages
-            with suppress(CancelledError):
+            turns = self._shared.git_turns if self._is_git_due else self._shared.event_turns
+            with turns.taken(), suppress(CancelledError):
+                self._wakeup.clear()
+                self.setting[0].run.check()
                 self._reconcile(*self.setting)
             if (self.report.sync, self.report.messages) != before:
                 log(f"{self.setting[1].app.id}: {'; '.join([self.report.sync, *self.report.messages])}")
@@ -64,8 +76,8 @@ class Reconciler:
 
     def _reconcile(self, workspace: Workspace, deployment: Deployment) -> None:
         report = self.report
-        if self._hinted or time.monotonic() >= self._git_due:
-            hinted, self._hinted, self._git_due = self._hinted, False, time.monotonic() + self._interval
+        if self._is_git_due:
+            hinted, self._hinted, self._git_due = self._hinted, False, time.monotonic() + self._shared.interval
             report.error = self._guarded(lambda: self._follow_git(workspace, deployment, hinted))
             self._failures = self._failures + 1 if report.error else 0
             if report.error:
@@ -84,7 +96,7 @@ class Reconciler:
         if found.error:
             self._due_in(backoff(max(self._failures, 1)))
         else:
-            self._on_survey(deployment, found.record)
+            self._shared.on_survey(deployment, found.record)
 
     def _due_in(self, seconds: float) -> None:
         self._git_due = min(self._git_due, time.monotonic() + seconds)
@@ -163,7 +175,7 @@ class Reconciler:
         """Through a file, like any other apply. A repair restores what was approved, and so needs no approval."""
         file, repairing = self._file(workspace, deployment, "applied"), plan.operation == "repair"
         save_plan(encode_plan(plan), file)
-        options = ApplyOptions(wait=not repairing, timeout=self._timeout)
+        options = ApplyOptions(wait=not repairing, timeout=self._shared.timeout)
         options = options if repairing else replace(options, approvers=workspace.config.approval_policy(deployment))
         outcome = apply_plan(workspace.world(deployment), plan, options)
         self.report.counts["healed" if repairing else "synced"] += 1
