@@ -16,10 +16,6 @@ KUBEPLAN = Path(sys.executable).with_name("kubeplan")
 class Cost:
     seconds: float
     megabytes: float
-    requests: int = 0
-
-    def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.seconds + other.seconds, max(self.megabytes, other.megabytes), self.requests + other.requests)
 
 
 def measure(*command: object, folder: Path, environment: dict[str, str], codes: tuple[int, ...] = (0,)) -> Cost:
@@ -38,6 +34,4 @@ def measure(*command: object, folder: Path, environment: dict[str, str], codes: 
 
 
 def median(costs: list[Cost]) -> Cost:
-    return Cost(
-        statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), costs[-1].requests
-    )
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))

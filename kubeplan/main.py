@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
@@ -88,6 +89,15 @@ def run(arguments: list[str]) -> int:
         return _report(KubeplanError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
     except KubeplanError as error:
         return _report(error)
+    except Exception as error:
+        if os.environ.get("KUBEPLAN_DEBUG"):
+            raise
+        # Its message could quote a secret, so only its kind and its place are told.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        message = f"a fault in kubeplan itself: {type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        return _report(
+            KubeplanError(message, hint="Please report it. KUBEPLAN_DEBUG=1 shows more, which may include secrets.")
+        )
 
 
 def _report(error: KubeplanError) -> int:

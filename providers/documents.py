@@ -21,6 +21,7 @@ _JSON_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|.)|[\x7f-\
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"(?:\s+(?=:))?|\t')
 _TOO_DEEP = f"is nested more than {limits.NESTING} levels deep, which is the limit"
 _UNSAFE_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_NO_BREAK_SPACE = re.compile(r"^[ -]*(?:[\w./-]+:)?\xa0", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 
 Lines = dict[tuple[str | int, ...], int]
@@ -60,6 +61,9 @@ def read_documents(data: bytes, file: str, *, line_depth: int = 2) -> list[Docum
 
 def read_one_map(data: bytes, file: str) -> Document:
     """For a file of settings. An empty one is an empty map."""
+    if space := _NO_BREAK_SPACE.search(text := data.decode(errors="replace")):
+        fault = _no_break_fault(text, space)
+        raise InvalidInputError([Problem(f"{file}:{fault.line}", fault.message)])
     documents = read_documents(data, file, line_depth=limits.NESTING) or [Document({}, 1, {})]
     if len(documents) > 1 or not isinstance(documents[0].value, dict):
         raise InvalidInputError(
@@ -80,9 +84,17 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> _FaultError:
         message += "; indent with spaces, not tabs"
     elif re.search(r"^<<<<<<< ", text, re.MULTILINE):
         message += "; the file holds an unresolved merge conflict"
-    elif "\xa0" in lines[number]:
-        message += "; the line holds a no-break space"
+    elif lines[number].startswith("```"):
+        message += "; remove the Markdown fence"
+    elif space := _NO_BREAK_SPACE.search(text):
+        return _no_break_fault(text, space)
     return _FaultError(number + 1, message)
+
+
+def _no_break_fault(text: str, space: re.Match[str]) -> _FaultError:
+    return _FaultError(
+        text.count("\n", 0, space.start()) + 1, "holds a no-break space, as pasted text may; type a plain one"
+    )
 
 
 def _parts(text: str) -> Iterator[tuple[int, str]]:

@@ -48,6 +48,9 @@ def eventful(project):
 
 def test_the_views_of_a_release(project, eventful, snapshot):
     coloured = project.run("show", eventful.file, environment={"FORCE_COLOR": "1"}).out
+    others = {form: project.run("show", eventful.file, "--format", form).out for form in ("markdown", "html")}
+    others["drift"] = project.run("drift", code=2).out
+    others["html"] = re.search("<main>.*</main>", others["html"], re.DOTALL)[0]
     applied = project.apply(eventful, "--ticket", "CHG-7")
 
     assert steady(project, eventful.text) == snapshot(name="plan")
@@ -55,6 +58,8 @@ def test_the_views_of_a_release(project, eventful, snapshot):
     assert "\x1b[32m  + " in coloured
     assert steady(project, applied.out) == snapshot(name="apply")
     assert steady(project, project.plan().text) == snapshot(name="empty plan")
+    for name, text in others.items():
+        assert steady(project, text) == snapshot(name=name)
     for command in (["status"], ["inventory"], ["history"], ["history", "--object", "Deployment/web"], ["render"]):
         assert steady(project, project.run(*command).out) == snapshot(name=" ".join(command))
 

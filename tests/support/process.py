@@ -42,7 +42,7 @@ def _child(arguments, environment, folder, output, prepare):
 
     os.chdir(folder)
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(environment, KUBEPLAN_DEBUG="1")
     for number, name in ((1, "out"), (2, "err")):
         os.dup2(os.open(Path(output, name), os.O_WRONLY), number)
     if prepare:

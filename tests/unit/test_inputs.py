@@ -29,6 +29,8 @@ BOMB = (
         (HEAD + "data: {a: {{ .Values.a }} }\n", "only a Helm chart may"),
         (HEAD.encode() + b"data: {a: caf\xe9}\n", "app/a.yaml:4: is not UTF-8"),
         (HEAD.replace("{name: a}", "{name: a, labels: {version: 1.10}}"), "metadata.labels.version: must be text"),
+        (f"```yaml\n{HEAD}```\n", "Markdown fence"),
+        (HEAD.replace("kind: ", "kind:\xa0"), "app/a.yaml:2: holds a no-break space"),
         (BOMB, "aliases expand to more than 1,000,000 values"),
         (HEAD + "a: " + "[" * 100_000, "nested more than 100 levels"),
         ('{"a":' * 100_000, "nested more than 100 levels"),
