@@ -23,12 +23,14 @@ from planner.apply.applying import ApplyOptions, apply_plan
 from planner.model.errors import CancelledError, KubeplanError, LockedError, StalePlanError
 from planner.model.plan import Plan
 from planner.model.record import Record
+from planner.model.run import Event
 from planner.plan.draft import Options
 from planner.plan.file import encode_plan
 from planner.record.reading import load_record
 from providers.files import private_folder
 
 _SOON = 2.0
+_PATIENCE = 10.0  # after this long, an apply that waits for health lets the next app start
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Reconciler:
         self._fights = Fights()
         self._wakeup, self._git_due, self._hinted = threading.Event(), 0.0, False
         self._failures = 0
+        self._turn_over = threading.Event()
         self.thread = threading.Thread(target=self._loop, daemon=True)
 
     def wake(self, *, git: bool = False) -> None:
@@ -66,7 +69,7 @@ class Reconciler:
         while not self.retired and not self.setting[0].run.cancellation.is_set():
             before = self.report.sync, self.report.messages
             turns = self._shared.git_turns if self._is_git_due else self._shared.event_turns
-            with turns.taken(), suppress(CancelledError):
+            with turns.taken() as self._turn_over, suppress(CancelledError):
                 self._wakeup.clear()
                 self.setting[0].run.check()
                 self._reconcile(*self.setting)
@@ -177,7 +180,14 @@ class Reconciler:
         save_plan(encode_plan(plan), file)
         options = ApplyOptions(wait=not repairing, timeout=self._shared.timeout)
         options = options if repairing else replace(options, approvers=workspace.config.approval_policy(deployment))
-        outcome = apply_plan(workspace.world(deployment), plan, options)
+        world, started = workspace.world(deployment), time.monotonic()
+
+        def observe(event: Event) -> None:
+            if event.kind == "waiting" and time.monotonic() - started > _PATIENCE:
+                self._turn_over.set()
+            world.run.observer(event)
+
+        outcome = apply_plan(replace(world, run=replace(world.run, observer=observe)), plan, options)
         self.report.counts["healed" if repairing else "synced"] += 1
         log(f"{deployment.app.id}: {plan.operation} {outcome.attempt.serial} succeeded: {summary_of(plan)}")
 

@@ -1,11 +1,13 @@
 """Lets a few apps work at a time. With a hundred at once, their threads do little but contend."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_AT_ONCE = 3
-_LONGEST_TURN = 3.0
+_AT_ONCE = 2
+_LOOK_SECONDS, _LONGEST_TURN = 1.0, 60.0
+_IDLE_SHARE = 0.05
 
 
 class Turns:
@@ -13,20 +15,21 @@ class Turns:
         self._free = threading.Semaphore(_AT_ONCE)
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
-        """An app that takes long carries on, but no longer keeps the next one waiting."""
-        once = threading.Lock()
-
-        def give_up() -> None:
-            if once.acquire(blocking=False):
-                self._free.release()
-
+    def taken(self) -> Iterator[threading.Event]:
+        """Setting the event ends the turn early."""
         self._free.acquire()
-        timer = threading.Timer(_LONGEST_TURN, give_up)
-        timer.daemon = True
-        timer.start()
+        done = threading.Event()
+        threading.Thread(target=self._pass_on, args=(done,), daemon=True).start()
         try:
-            yield
+            yield done
         finally:
-            timer.cancel()
-            give_up()
+            done.set()
+
+    def _pass_on(self, done: threading.Event) -> None:
+        """An app that is waiting, as the idle process shows, carries on without keeping the next one back."""
+        deadline, used = time.monotonic() + _LONGEST_TURN, time.process_time()
+        while not done.wait(_LOOK_SECONDS) and time.monotonic() < deadline:
+            before, used = used, time.process_time()
+            if used - before < _IDLE_SHARE * _LOOK_SECONDS:
+                break
+        self._free.release()
