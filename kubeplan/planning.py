@@ -68,6 +68,8 @@ def plan_promotion(
     release = proven.head.release
     if release is None or release.artifact is None or not proven.installed:
         raise KubeplanError(f"{tested.app.id} has no release in service, so there is nothing to promote")
+    if archive_file and not release.source.is_archive:
+        raise KubeplanError(f"{tested.app.id} runs a commit and no archive, so --artifact does not apply")
     archive = Archive(release.artifact.sha256, archive_file) if release.source.is_archive else None
     choice = Choice(config_ref=config_ref, archive=archive, promoted=release.source.revision)
     world = workspace.world(destination)

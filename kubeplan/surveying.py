@@ -65,15 +65,20 @@ def survey(workspace: Workspace, deployment: Deployment, *, health: bool = False
 
 
 def look_at_git(workspace: Workspace, deployment: Deployment, found: Survey) -> Survey:
+    """A newer commit of the app counts first, and then one of its environment file."""
+    release, file = found.record.head.release if found.record.installed else None, deployment.environment_file
+    in_service = (
+        [] if release and release.source.is_archive else [(deployment.repository, release.source if release else None)]
+    )
+    in_service += [(file.repository, release.config)] if file and release and release.config else []
     try:
-        repository = repository_of(workspace, deployment)
-        latest = repository.mending(repository.resolve).sha
+        for name, source in in_service if release or not found.error else ():
+            repository = repository_of(workspace, deployment, name)
+            if (latest := repository.mending(repository.resolve).sha) != (source and source.revision):
+                found.pending_revision = latest
+                break
     except KubeplanError as error:
         workspace.run.warn(f"cannot tell whether Git has a newer commit for {deployment.app.id}: {error.message}")
-        return found
-    release = found.record.head.release if found.record.installed else None
-    in_service = release and (release.source.revision == latest or release.source.is_archive)
-    found.pending_revision = None if in_service or (found.error and not release) else latest
     return found
 
 

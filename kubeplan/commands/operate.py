@@ -53,7 +53,8 @@ def drift(
             save_plan(metrics_text(surveys), metrics_file)
         if output and not surveys[0].error:
             save_plan(encode_plan(plan_repair(workspace, deployments[0])), output)
-            print_lines([[f"To repair it, run: {context.obj.command('apply', output)}"]], error=True)
+            advice = f"To repair it, run: {context.obj.command('apply', output)}"
+            print_lines([[advice]] if surveys[0].changes else [], error=True)
         if settings.webhook_ref:
             from kubeplan.notifying import notify
 

@@ -4,7 +4,6 @@ import posixpath
 import re
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 from kubeplan.config.scaffold import as_name
 from kubeplan.config.values import field_path
@@ -43,6 +42,8 @@ class Conversion:
         if not isinstance(url, str) or reading.take(f"{source}.plugin"):
             reading.remarks.append("left out: it has several sources, a plugin, or no source at all")
             return None
+        if url != (url := re.sub(r"^(https?://|oci://|ssh://(?=[^/@]*:[^/@]*@))[^/]*@", r"\1", url)):
+            reading.remarks.append("the credentials in its URL are left out; set `username` and `password_ref`")
         app: Doc = {"path": reading.take(f"{source}.path") or "."}
         helm = _helm(reading, f"{source}.helm")
         if chart:
@@ -51,7 +52,7 @@ class Conversion:
                 "set `repository` and `path` to a place in Git for its values; the first plan prints the chart's digest"
             )
         else:
-            app = {"repository": self._repository(url, reading)} | app | _ref(reading, revision)
+            app = {"repository": self._repository(url)} | app | _ref(reading, revision)
             if reading.take(f"{source}.directory.recurse") is not True and not helm:
                 reading.remarks.append(
                     "if its path is a plain folder, subfolders are read too, which Argo CD did not do"
@@ -66,10 +67,7 @@ class Conversion:
             reading.remarks.append("its project's limits are not carried over; see `scope`")
         return {key: value for key, value in (app | {"context": context != "in-cluster" and context}).items() if value}
 
-    def _repository(self, url: str, reading: "_Reading") -> str:
-        if "://" in url and urlsplit(url).password:
-            url = re.sub(r"//[^/]*@", "//", url, count=1)
-            reading.remarks.append("its URL held a password, which is left out; set `password_ref`")
+    def _repository(self, url: str) -> str:
         name = as_name(posixpath.basename(url.rstrip("/")).removesuffix(".git"))
         while self.repositories.setdefault(name, {"url": url})["url"] != url:
             name += "-2"
@@ -156,8 +154,8 @@ def _sync(reading: _Reading) -> Doc:
 def _ignore(reading: _Reading) -> list[Doc]:
     rules = []
     for rule in reading.take("ignoreDifferences", list):
-        fields = []
-        for written in (*(dig(rule, "jsonPointers") or ()), *(dig(rule, "jqPathExpressions") or ())):
+        fields, listed = [], filter(None, (dig(rule, "jsonPointers"), dig(rule, "jqPathExpressions")))
+        for written in (path for paths in listed for path in (paths if isinstance(paths, list) else [paths])):
             text = _SELECT.sub(r"[\1=\2]", str(written)).replace("?", "").replace("[]", "[*]").removeprefix(".")
             try:
                 if re.search(r'[|()]|\."', text):
@@ -168,5 +166,7 @@ def _ignore(reading: _Reading) -> list[Doc]:
         if managers := dig(rule, "managedFieldsManagers"):
             reading.remarks.append(f"ignoring by manager ({managers}) has no counterpart; see `managers.controllers`")
         named = {key: dig(rule, key) for key in ("kind", "name", "namespace") if dig(rule, key)}
+        if dig(rule, "group") not in (None, "", "*"):
+            named["kind"] = f"{named.get('kind', '*')}.{rule['group']}"
         rules += [named | {"fields": fields}] if fields else []
     return rules

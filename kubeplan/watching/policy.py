@@ -8,7 +8,7 @@ from itertools import takewhile
 from kubeplan.config.schema import AppConfig
 from planner.model.objects import ObjectKey
 from planner.model.plan import Change, Plan
-from planner.model.record import Attempt, Record
+from planner.model.record import Attempt, Record, revisions_of
 
 _FIRST_RETRY, _LONGEST_RETRY = 10, 1800
 _FIGHT_ROUNDS = 5
@@ -21,8 +21,7 @@ def backoff(failures: int) -> float:
 
 
 def _same_release(attempt: Attempt, plan: Plan) -> bool:
-    revisions = [(side.source.revision, side.config and side.config.revision) for side in (attempt, plan)]
-    return revisions[0] == revisions[1]
+    return attempt.revisions == revisions_of(plan.source, plan.config)
 
 
 def is_new_release(plan: Plan, record: Record) -> bool:
@@ -38,12 +37,8 @@ def why_held(config: AppConfig, plan: Plan, record: Record) -> str | None:
         return "out of sync, and `sync.automated` is false"
     if config.approvals.required:
         return "out of sync, and a new release needs approvals"
-    if release and release.operation in ("rollback", "destroy"):
-        undone = (attempt for attempt in record.head.attempts if attempt.serial < release.serial)
-        if any(_same_release(attempt, plan) for attempt in undone) and (
-            release.operation == "destroy" or not _same_release(release, plan)
-        ):
-            return f"a {release.operation} undid this commit, so only a newer one is applied"
+    if release and revisions_of(plan.source, plan.config) in release.undid:
+        return f"a {release.operation} undid this commit, so only a newer one is applied"
     return why_not_pruned(config, plan)
 
 

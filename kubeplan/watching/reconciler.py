@@ -13,7 +13,7 @@ from kubeplan.plan_files import open_plan, save_plan
 from kubeplan.planning import plan_app, plan_repair
 from kubeplan.repositories import repository_of
 from kubeplan.sources import Choice
-from kubeplan.surveying import Survey, survey
+from kubeplan.surveying import Survey, look_at_git, survey
 from kubeplan.views.overview import summary_of
 from kubeplan.watching.policy import Fights, backoff, is_new_release, next_try, why_held, why_not_pruned
 from kubeplan.watching.report import Report, log
@@ -54,6 +54,7 @@ class Reconciler:
         self._fights = Fights()
         self._wakeup, self._git_due, self._hinted = threading.Event(), 0.0, False
         self._failures = 0
+        self._unplannable: str | None = None  # a newer commit of which no plan could be made
         self._turn_over = threading.Event()
         self.thread = threading.Thread(target=self._loop, daemon=True)
 
@@ -83,13 +84,18 @@ class Reconciler:
             hinted, self._hinted, self._git_due = self._hinted, False, time.monotonic() + self._shared.interval
             report.error = self._guarded(lambda: self._follow_git(workspace, deployment, hinted))
             self._failures = self._failures + 1 if report.error else 0
+            self._unplannable = (
+                look_at_git(workspace, deployment, Survey(deployment.app, report.survey.record)).pending_revision
+                if report.error
+                else None
+            )
             if report.error:
                 self._due_in(backoff(self._failures))
         found = survey(workspace, deployment, health=True)
         if found.changes and deployment.config.sync.self_heal:
             report.error = self._guarded(lambda: self._heal(workspace, deployment, found)) or report.error
             found = survey(workspace, deployment, health=True)
-        found.pending_revision = report.pending.source.revision if report.pending else None
+        found.pending_revision = report.pending.source.revision if report.pending else self._unplannable
         report.survey, report.checked_at, report.fight = (
             found,
             datetime.now(UTC),

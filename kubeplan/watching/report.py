@@ -23,7 +23,11 @@ class Report:
 
     @property
     def sync(self) -> str:
-        return "out-of-sync" if self.pending and self.survey.sync != "drifted" else self.survey.sync
+        return (
+            "out-of-sync"
+            if (self.pending or self.survey.pending_revision) and self.survey.sync != "drifted"
+            else self.survey.sync
+        )
 
     @property
     def messages(self) -> list[str]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace as changed
 
 from planner.model.objects import Doc, ObjectKey
 from planner.model.plan import Change, Hook, Plan
-from planner.model.record import Attempt, Entry, Index, Intent, JobRun, Record, Status
+from planner.model.record import Attempt, Entry, Index, Intent, JobRun, Record, Status, revisions_of
 from planner.model.steps import Step, steps_of
 from planner.ports import World
 from planner.record.lock import Lock
@@ -69,6 +69,7 @@ class AttemptLog:
             ticket=ticket,
             hooks_digest=plan.record.hooks_digest,
             returns_to=plan.returns_to,
+            undid=_undone_by(plan, record),
         )
         earlier = [
             changed(old, status="interrupted") if old.status == "running" else old for old in record.head.attempts
@@ -152,6 +153,17 @@ class AttemptLog:
 
     def _sorted_inventory(self) -> list[Entry]:
         return [self._inventory[key] for key in sorted(self._inventory)]
+
+
+def _undone_by(plan: Plan, record: Record) -> list[str]:
+    if plan.operation not in ("rollback", "destroy"):
+        return []
+    ended = {
+        revisions
+        for attempt in filter(None, (record.head.release, record.latest))
+        for revisions in (attempt.revisions, *attempt.undid)
+    }
+    return sorted(ended - {revisions_of(plan.source, plan.config)} if plan.operation == "rollback" else ended)
 
 
 def _intent(step: Step) -> Intent | None:

@@ -6,7 +6,7 @@ from planner.diff.compare import differences, same
 from planner.diff.ignoring import keep_ignored
 from planner.diff.managers import NEUTRAL_MANAGER, Ownership
 from planner.diff.projection import Projection
-from planner.diff.sealing import Sealer, sealed_paths
+from planner.diff.sealing import Sealer, copies_of_secrets, sealed_paths
 from planner.diff.surprises import describe, surprises
 from planner.diff.takeover import added_by_hand
 from planner.model.catalog import Resource
@@ -87,6 +87,7 @@ class Judge:
             return []
         stored = self._plan.bodies[change.sides.live or ""]
         sealed = [*sealed_paths(stored), *sealed_paths(self._plan.bodies.get(change.sides.body or ""))]
+        sealed += copies_of_secrets(projection.seen, projection.body, sealed)
         lines = []
         for difference in differences(self.sealer.reseal(stored), self.sealer.seal(projection.seen, sealed)):
             if projection.is_free_scale(difference.path):

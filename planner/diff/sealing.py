@@ -4,15 +4,17 @@ import base64
 import binascii
 import json
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 from planner.model.app import App
 from planner.model.lists import SEALED_PREFIX, is_sealed, leaves
 from planner.model.objects import SECRET, Doc, annotations_of, canonical_json, key_of
-from planner.model.paths import MISSING, Path, get, put
+from planner.model.paths import MISSING, Path, get, has, put
 from planner.ports import Keys
 
 _SECRET_FIELDS = {"apiVersion", "kind", "metadata", "type", "immutable", "data"}
+_SHORTEST_COPY = 8
 MASK = "(sensitive)"
 _SHORTEST_UNMISTAKABLE = 4
 
@@ -28,6 +30,25 @@ def secret_paths(doc: Doc) -> list[Path]:
         *mistyped,
         *(("data", name) for name in doc.get("data") or ()),
         *(("metadata", "annotations", name) for name in copies),
+    ]
+
+
+def unmoving(path: Path) -> Path:
+    """An item that has only a position may stand elsewhere in the live list, so its whole list is sealed."""
+    return tuple(takewhile(lambda segment: not isinstance(segment, int), path))
+
+
+def copies_of_secrets(live: Doc, body: Doc, paths: Iterable[Path]) -> list[Path]:
+    """Fields that somebody added to the live object, and that repeat one of its secret values."""
+    values = (leaf for path in paths for doc in (live, body) for _, leaf in leaves(get(doc, path)))
+    secrets = {value for value in values if isinstance(value, str) and len(value) >= _SHORTEST_COPY}
+    return [
+        unmoving(path)
+        for path, leaf in (leaves(live) if secrets else ())
+        if isinstance(leaf, str)
+        and not has(body, path)
+        and path[-1] != "name"
+        and any(secret in leaf for secret in secrets)
     ]
 
 
@@ -55,8 +76,8 @@ class Sealer:
     def seal(self, doc: Doc, paths: Iterable[Path] = ()) -> Doc:
         """Seals what is secret by nature, and these fields too."""
         sealed = doc
-        for path in dict.fromkeys([*secret_paths(doc), *paths]):
-            value = get(doc, path)
+        for path in sorted(dict.fromkeys([*secret_paths(doc), *paths]), key=len):  # a list before its items
+            value = get(sealed, path)
             if value is not MISSING and not is_sealed(value):
                 sealed = put(sealed, path, self._keys.seal(canonical_json(value), self._context(doc, path)))
         return sealed
@@ -84,7 +105,7 @@ def scrub(message: str, docs: Iterable[Doc | None], paths: Iterable[Path] = ()) 
     for doc in filter(None, docs):
         for path in (*secret_paths(doc), *extra):
             if (value := get(doc, path)) is not MISSING:
-                forms |= _forms(str(value))
+                forms |= {form for _, leaf in leaves(value) for form in _forms(str(leaf))}
     for form in sorted(forms, key=len, reverse=True):
         # Hiding a short value wherever it happens to occur would give it away.
         quoted_only = len(form) < _SHORTEST_UNMISTAKABLE

@@ -29,6 +29,10 @@ class Source(Struct, frozen=True):
         return self.source.startswith(ARCHIVE)
 
 
+def revisions_of(source: Source, config: Source | None) -> str:
+    return f"{source.revision} {config and config.revision}"
+
+
 class Artifact(Struct, frozen=True):
     name: str
     sha256: str
@@ -108,6 +112,11 @@ class Attempt(Struct, frozen=True, kw_only=True):
     hooks_digest: str = ""
     content: str = ""  # a digest of the release's objects
     returns_to: int | None = None
+    undid: list[str] = []  # for a rollback or a destroy, the `revisions` that it put an end to
+
+    @property
+    def revisions(self) -> str:
+        return revisions_of(self.source, self.config)
 
     @property
     def origin(self) -> Origin:

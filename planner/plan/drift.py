@@ -14,6 +14,7 @@ from planner.model.objects import SECRET, Doc, ObjectKey, content_hash, key_of
 from planner.model.paths import MISSING, get, put
 from planner.model.plan import Plan
 from planner.model.record import Entry, Record
+from planner.model.wording import some
 from planner.plan.contents import follows_from_others, listable_in_namespaces
 from planner.plan.draft import Options
 from planner.plan.live import read_live
@@ -109,10 +110,13 @@ def find_unmanaged(world: World, record: Record) -> list[tuple[ObjectKey, str]]:
     """Objects in the app's namespaces that no app and no other object owns, each with its API version."""
     namespaces = {world.app.namespace, *(entry.key.namespace for entry in record.index.inventory)} - {""}
 
+    unlisted: set[str] = set()
+
     def ownerless(place: tuple[Resource, str]) -> list[tuple[ObjectKey, str]]:
         try:
             items = world.cluster.list(*place, metadata_only=True).items
         except ApiError:
+            unlisted.add(place[0].kind)
             return []
         return [
             (key_of(item), item["apiVersion"])
@@ -121,7 +125,10 @@ def find_unmanaged(world: World, record: Record) -> list[tuple[ObjectKey, str]]:
         ]
 
     places = [(resource, namespace) for resource in listable_in_namespaces(world) for namespace in namespaces]
-    return sorted(found for listed in world.run.map(ownerless, places) for found in listed)
+    unmanaged = sorted(found for listed in world.run.map(ownerless, places) for found in listed)
+    if unlisted:
+        world.run.warn(f"unmanaged objects of these kinds could not be listed: {some(sorted(unlisted))}")
+    return unmanaged
 
 
 def _is_kubeplans(ownership: Ownership) -> bool:

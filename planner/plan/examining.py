@@ -12,7 +12,7 @@ from planner.diff.causes import ThreeWay, derive_fields, overall_cause
 from planner.diff.compare import differences
 from planner.diff.merge import with_known_defaults
 from planner.diff.projection import Projection
-from planner.diff.sealing import scrub
+from planner.diff.sealing import copies_of_secrets, scrub
 from planner.diff.surprises import describe, surprises
 from planner.diff.takeover import added_by_hand, fields_to_take
 from planner.model.errors import ApiError, UnavailableError
@@ -199,8 +199,11 @@ class Examiner:
 
 
 def _three_way(wanted: Wanted, projection: Projection, prediction: Prediction, past: Past) -> ThreeWay:
+    secret = [*wanted.to_seal, *past.sealed]
+    secret += copies_of_secrets(projection.seen, wanted.body, secret)
+
     def seal(doc: Doc) -> Doc:
-        return wanted.sealer.seal(doc, [*wanted.to_seal, *past.sealed])
+        return wanted.sealer.seal(doc, secret)
 
     predicted = projection.of(prediction.doc)
     last_result = past.result and projection.of(past.result)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from planner.diff.compare import same
-from planner.diff.sealing import Sealer
+from planner.diff.sealing import Sealer, unmoving
 from planner.model import limits
 from planner.model.app import App
 from planner.model.catalog import Catalog, Resource, defined_by
@@ -33,7 +33,7 @@ class Wanted:
 
     @cached_property
     def to_seal(self) -> list[Path]:
-        return [path for path in (*self.generated, *self.sensitive) if path != GENERATED_NAME]
+        return [unmoving(path) for path in (*self.generated, *self.sensitive) if path != GENERATED_NAME]
 
     @cached_property
     def sealed(self) -> Doc:

@@ -14,7 +14,7 @@ from providers.secrets.content import ContentSecrets, has_reference
 
 _SECRET_KEY = re.compile(r"(password|passwd|passphrase|token|secret|(api|access|secret|private)key|credentials?)s?$")
 # These hold the name of a Secret, not its value.
-_NAMES_A_SECRET = re.compile(r"^(existing|imagepull|pull|tls)|secretname")
+_NAMES_A_SECRET = re.compile(r"^(existing|imagepull|pull|tls).*secrets?$")
 
 
 def read_environment_file(tree: Tree, path: str, content: ContentSecrets, exempt: Sequence[str]) -> Doc | None:
@@ -48,7 +48,7 @@ def _key_of(field: Path) -> str:
     """For an item such as `{name: DB_PASSWORD, value: ...}`, its name."""
     if field[-1:] == ("value",) and len(field) > 1 and isinstance(field[-2], Item):
         return field[-2].fields[0][1]
-    return next((segment for segment in reversed(field) if isinstance(segment, str)), "")
+    return next((segment for segment in reversed(field) if isinstance(segment, str) and segment != "value"), "")
 
 
 def _looks_secret(key: str) -> bool:

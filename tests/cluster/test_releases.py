@@ -97,6 +97,10 @@ def test_the_environment_file_is_under_its_own_repositorys_policy(staged):
 
     assert project.get("configmaps/settings")["data"]["size"] == "small"
     assert project.rendered("-e", "test")["size"] == "newer"
+    project.git("reset", "-q", "--hard", "HEAD~")
+    project.apply(project.plan("-f", "deploy.yml"))
+    [app] = project.run("drift", "-e", "test", "--format", "json").json["apps"]
+    assert app["pending_revision"] == project.git("rev-parse", "HEAD", folder=project.folder / "settings")
 
 
 def test_an_absent_linked_or_secret_holding_environment_file_is_refused(staged):
@@ -109,11 +113,15 @@ def test_an_absent_linked_or_secret_holding_environment_file_is_refused(staged):
     assert "symlink" in project.run("plan", "-e", "test", code=4).err
 
     project.commit({file: None})
-    project.commit({file: "db: {adminPassword: hunter2, existingSecret: db}\nenv: [{name: API_TOKEN, value: abc}]\n"})
+    project.commit(
+        {
+            file: "db: {adminPassword: hunter2, existingSecret: db, tlsPrivateKey: k, token: {value: t}}\nenv: [{name: API_TOKEN, value: abc}]\n"
+        }
+    )
     refusal = project.run("plan", "-e", "test", code=4).err
-    assert "  db.adminPassword\n  env[name=API_TOKEN].value\n" in refusal
+    assert "  db.adminPassword\n  db.tlsPrivateKey\n  db.token.value\n  env[name=API_TOKEN].value\n" in refusal
     assert "hunter2" not in refusal
-    project.config["envconfig"]["exempt_keys"] = ["db.adminPassword", "API_*"]
+    project.config["envconfig"]["exempt_keys"] = ["db.*", "API_*"]
     project.configure()
     project.plan("-e", "test")
 

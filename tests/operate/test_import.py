@@ -13,7 +13,12 @@ def application(name, **spec):
 def test_an_application_becomes_a_config_that_works_and_the_rest_is_named(offline):
     helm = {"releaseName": "store", "valueFiles": ["prod.yaml"], "values": "a: 1\n", "skipCrds": True}
     helm["parameters"] = [{"name": "image.tag", "value": "7", "forceString": True}, {"name": "replicas", "value": "3"}]
-    ignored = {"kind": "Deployment", "jsonPointers": ["/spec/replicas"], "managedFieldsManagers": ["hpa"]}
+    ignored = {
+        "group": "apps",
+        "kind": "Deployment",
+        "jsonPointers": ["/spec/replicas"],
+        "managedFieldsManagers": ["hpa"],
+    }
     ignored["jqPathExpressions"] = ['.spec.template.spec.containers[] | select(.name == "proxy")', ".a | keys"]
     shop = application(
         "shop",
@@ -40,7 +45,7 @@ def test_an_application_becomes_a_config_that_works_and_the_rest_is_named(offlin
         "main",
     )
     assert app["ignore"] == [
-        {"kind": "Deployment", "fields": ["spec.replicas", "spec.template.spec.containers[name=proxy]"]}
+        {"kind": "Deployment.apps", "fields": ["spec.replicas", "spec.template.spec.containers[name=proxy]"]}
     ]
     for named in (
         "spec.source.helm.skipCrds",
@@ -55,3 +60,15 @@ def test_an_application_becomes_a_config_that_works_and_the_rest_is_named(offlin
         assert named in result.err
     (offline.folder / "kubeplan.yaml").write_text(result.out)
     assert yaml.safe_load(offline.rendered()["values"]) == {"a": 1, "b": 2, "image": {"tag": "7"}, "replicas": 3}
+
+
+def test_credentials_in_a_url_are_left_out(offline):
+    sources = [
+        {"repoURL": "https://u:canary@charts.example.com", "chart": "c"},
+        {"repoURL": "https://canary@example.com/r.git"},
+    ]
+    (offline.folder / "argo.yaml").write_text(as_yaml(*(application("a", source=source) for source in sources)))
+
+    result = offline.run("import", "argo.yaml")
+
+    assert ("canary" in result.text, result.err.count("the credentials in its URL")) == (False, 2)

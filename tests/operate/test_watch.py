@@ -51,6 +51,9 @@ def test_automation_prunes_only_when_told_and_follows_the_config(project):
         watch.until_synced(project.declare(config_map(colour="red")))
         assert project.names("services") == {"web"}
 
+        broken = project.commit({"app/objects.yaml": "a: ["})
+        watch.until(lambda status: (status["state"], status["pending_revision"]) == ("out-of-sync", broken))
+
         (project.folder / "kubeplan.yaml").write_text("apps: [")
         eventually(lambda: watch.request("/api/status").json()["config_error"])
         watch.until_synced(project.declare(config_map(colour="green")))
@@ -79,7 +82,11 @@ def test_self_heal_acts_on_events_and_reports_a_fight(project):
 def test_approvals_and_a_rollback_hold_automation_back(project):
     project.sync(config_map())
     project.sync(config_map(colour="red"))
+    project.configure(history={"keep": 2})
     project.apply(project.plan(command="rollback"))
+    for _ in range(2):  # repairs push the commit that was undone out of the record's list
+        project.delete("configmaps/settings")
+        project.apply(project.plan(command="drift", code=2))
     project.configure(sync=EVERYTHING)
     with Watch(project, *OFTEN) as watch:
         watch.until_told("a rollback undid this commit")

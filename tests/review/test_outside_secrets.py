@@ -176,3 +176,20 @@ def test_a_wholly_encrypted_manifest_and_sops_values(project, encrypt):
     hashed = hashlib.sha256(SOPS.encode()).hexdigest()
     assert project.get("configmaps/settings")["data"]["hashed"] == hashed
     assert_hidden(project, [SOPS, hashed], *views(project, plan))
+
+
+def test_a_secret_that_is_moved_or_copied_by_hand_stays_hidden(outside):
+    project = outside
+    project.configure(helm={"values": {"token": "${env:SHOP_TOKEN}"}})
+    project.commit(
+        chart(web=as_yaml(deployment(args=["--token={{ .Values.token }}"], env=env(TOKEN="{{ .Values.token }}"))))
+    )
+    project.sync()
+    edit = {"name": "app", "args": ["-v", f"--token={ENV}"], "env": env(COPY=ENV)}
+    project.patch("deployments/web", {"spec": {"template": {"spec": {"containers": [edit]}}}})
+
+    reports = [project.run("drift", code=2, environment=key).text for key in ({}, {"KUBEPLAN_KEY": None})]
+    plan = project.sync()
+
+    assert len(plan.fields) == 2
+    assert_hidden(project, [ENV], *reports, *views(project, plan))
