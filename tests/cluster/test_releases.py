@@ -115,7 +115,8 @@ def test_an_absent_linked_or_secret_holding_environment_file_is_refused(staged):
     project.commit({file: None})
     project.commit(
         {
-            file: "db: {adminPassword: hunter2, existingSecret: db, tlsPrivateKey: k, token: {value: t}}\nenv: [{name: API_TOKEN, value: abc}]\n"
+            file: "db: {adminPassword: hunter2, existingSecret: db, tlsPrivateKey: k, token: {value: t}}\n"
+            "env: [{name: API_TOKEN, value: abc}]\n"
         }
     )
     refusal = project.run("plan", "-e", "test", code=4).err
