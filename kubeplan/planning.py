@@ -13,8 +13,9 @@ from planner.model.errors import KubeplanError, RefusedError
 from planner.model.objects import ObjectKey
 from planner.model.plan import Plan
 from planner.plan.draft import Options
-from planner.plan.planning import Request, make_plan
+from planner.plan.planning import make_plan
 from planner.plan.releases import destroy_request, repair_request, rollback_request
+from planner.plan.request import Request
 from planner.record.reading import load_record
 
 

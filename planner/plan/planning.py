@@ -1,18 +1,16 @@
 """Makes a plan: the target against the cluster, given what was last applied."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from planner.diff.sealing import Sealer
 from planner.model.catalog import Resource, kind_defined_by
 from planner.model.errors import RefusedError
-from planner.model.objects import CRD, Doc, ObjectKey, Rendering
+from planner.model.objects import CRD, Doc, ObjectKey
 from planner.model.plan import Awaited, Bookkeeping, ClusterIdentity, Generated, Plan, naming
-from planner.model.record import Entry, Operation, Origin, Record
+from planner.model.record import Entry, Record
 from planner.plan.baseline import Baseline
 from planner.plan.contents import needs
-from planner.plan.directives import Occasion
-from planner.plan.draft import Draft, Options
+from planner.plan.draft import Draft
 from planner.plan.examining import Examiner
 from planner.plan.file import finish_plan, summarise
 from planner.plan.generated import keep_generated_names, keep_generated_values, stale_checksums
@@ -22,26 +20,10 @@ from planner.plan.namespaces import plan_namespaces
 from planner.plan.ordering import put_in_order
 from planner.plan.prediction import Predictor, Upcoming
 from planner.plan.removal import Remover
+from planner.plan.request import Request, occasion_of, runs_hooks
 from planner.plan.target import Target, build_target
 from planner.ports import World
 from planner.record.reading import namespace_uid
-
-_OFTEN_MADE_AHEAD = ("Namespace", "CustomResourceDefinition", "Secret", "PersistentVolume", "PersistentVolumeClaim")
-
-
-@dataclass(frozen=True)
-class Request:
-    operation: Operation
-    origin: Origin
-    rendering: Rendering
-    options: Options = field(default_factory=Options)
-    preview: bool = False
-    returns_to: int | None = None
-
-    @property
-    def is_rendered(self) -> bool:
-        """As opposed to taken from a recorded release."""
-        return self.operation in ("apply", "promote")
 
 
 def make_plan(world: World, record: Record, request: Request) -> Plan:
@@ -59,10 +41,10 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
         Remover(world, baseline, live, request.options, draft, request.operation == "destroy").plan(
             _staying(target, baseline, request)
         )
-    if request.options.hooks and _runs_hooks(record, request, target, draft):
+    if request.options.hooks and runs_hooks(record, request, target, draft):
         planner, occasion = (
             HookPlanner(world, baseline, live, predictor, request.options, draft),
-            _occasion(record, request, draft),
+            occasion_of(record, request, draft),
         )
         world.run.map(lambda hook: planner.plan(hook, occasion), target.hooks)
     _await_unfinished(record, target, live, draft)
@@ -125,35 +107,6 @@ def _staying(target: Target, baseline: Baseline, request: Request) -> set[Object
     ]
     remains = {entry.key for hook in hooks for entry in remains_of(hook, baseline)}
     return target.objects.keys() | {hook.key for hook in hooks} | remains
-
-
-def _occasion(record: Record, request: Request, draft: Draft) -> Occasion:
-    if request.operation in ("destroy", "rollback"):
-        return "destroy" if request.operation == "destroy" else "rollback"
-    # What is adopted has been installed already.
-    adopted = (change for change in draft.changes if change.action == "adopt" and change.kind not in _OFTEN_MADE_AHEAD)
-    return "upgrade" if record.installed or any(adopted) else "install"
-
-
-def _runs_hooks(record: Record, request: Request, target: Target, draft: Draft) -> bool:
-    """Hooks belong to a release. Mending drift is none, and nor is a commit that changes nothing here."""
-    release = record.head.release
-    if request.operation in ("destroy", "repair"):
-        return record.installed and request.operation == "destroy"
-    if release is None or not record.installed or record.unfinished:
-        only_adopts = all(
-            change.action == "adopt" and all(field.path.startswith("metadata.") for field in change.fields)
-            for change in draft.changes
-        )
-        return not (draft.changes and only_adopts)
-    if any(change.cause != "drift" for change in draft.changes):
-        return True
-    moved = (release.source, release.config, release.artifact) != (
-        request.origin.source,
-        request.origin.config,
-        request.origin.artifact,
-    )
-    return moved and release.hooks_digest != hooks_digest(target.hooks)
 
 
 def _await_unfinished(record: Record, target: Target, live: Mapping[ObjectKey, Doc], draft: Draft) -> None:

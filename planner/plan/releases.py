@@ -8,7 +8,7 @@ from planner.model.objects import Manifest, ObjectKey, Rendering
 from planner.model.paths import format_path
 from planner.model.record import Attempt, Entry, Record
 from planner.plan.draft import Options
-from planner.plan.planning import Request
+from planner.plan.request import Request
 from planner.ports import World
 
 

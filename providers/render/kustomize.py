@@ -12,12 +12,13 @@ from typing import Any
 
 from planner.model.errors import InvalidInputError, KubeplanError, RefusedError
 from planner.model.objects import Manifest, Rendering, dig
-from providers.documents import Document, escape_for_yaml, read_documents, read_one_map
+from providers.documents import escape_for_yaml, read_documents, read_one_map
 from providers.programs import run_program
 from providers.render.plain import KUSTOMIZATIONS, SUFFIXES, collect
 from providers.render.tree import Reader, Tree, within
 from providers.secrets.content import ContentSecrets
 from providers.secrets.sops import is_encrypted, read_opened
+from providers.yaml_values import Document
 
 _ORIGIN = "config.kubernetes.io/origin"
 _NAMES_PLUGINS = ("generators", "transformers", "validators")

@@ -7,10 +7,10 @@ from typing import Any
 
 from planner.model.errors import InvalidInputError, Problem
 from planner.model.objects import Manifest, Rendering
-from providers.documents import Document
 from providers.render.tree import Reader
 from providers.secrets.content import ContentSecrets
 from providers.secrets.sops import read_opened
+from providers.yaml_values import Document
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 SUFFIXES = (".yaml", ".yml", ".json")

@@ -9,9 +9,10 @@ from typing import Any
 from planner.model.errors import KubeplanError, RefusedError
 from planner.model.objects import dig
 from planner.model.paths import Path as FieldPath
-from providers.documents import Document, read_documents
+from providers.documents import read_documents
 from providers.programs import ProgramFailedError, run_program
 from providers.secrets.content import ContentSecrets
+from providers.yaml_values import Document
 
 _ENCRYPTED = "ENC[AES256_GCM,"
 # These say which object it is, so they are never secret.

@@ -1,0 +1,56 @@
+"""What to plan, and whether that is an occasion for hooks."""
+
+from dataclasses import dataclass, field
+
+from planner.model.objects import Rendering
+from planner.model.record import Operation, Origin, Record
+from planner.plan.directives import Occasion
+from planner.plan.draft import Draft, Options
+from planner.plan.hooks import hooks_digest
+from planner.plan.target import Target
+
+_OFTEN_MADE_AHEAD = ("Namespace", "CustomResourceDefinition", "Secret", "PersistentVolume", "PersistentVolumeClaim")
+
+
+@dataclass(frozen=True)
+class Request:
+    operation: Operation
+    origin: Origin
+    rendering: Rendering
+    options: Options = field(default_factory=Options)
+    preview: bool = False
+    returns_to: int | None = None
+
+    @property
+    def is_rendered(self) -> bool:
+        """As opposed to taken from a recorded release."""
+        return self.operation in ("apply", "promote")
+
+
+def occasion_of(record: Record, request: Request, draft: Draft) -> Occasion:
+    if request.operation in ("destroy", "rollback"):
+        return "destroy" if request.operation == "destroy" else "rollback"
+    # What is adopted has been installed already.
+    adopted = (change for change in draft.changes if change.action == "adopt" and change.kind not in _OFTEN_MADE_AHEAD)
+    return "upgrade" if record.installed or any(adopted) else "install"
+
+
+def runs_hooks(record: Record, request: Request, target: Target, draft: Draft) -> bool:
+    """Hooks belong to a release. Mending drift is none, and nor is a commit that changes nothing here."""
+    release = record.head.release
+    if request.operation in ("destroy", "repair"):
+        return record.installed and request.operation == "destroy"
+    if release is None or not record.installed or record.unfinished:
+        only_adopts = all(
+            change.action == "adopt" and all(field.path.startswith("metadata.") for field in change.fields)
+            for change in draft.changes
+        )
+        return not (draft.changes and only_adopts)
+    if any(change.cause != "drift" for change in draft.changes):
+        return True
+    moved = (release.source, release.config, release.artifact) != (
+        request.origin.source,
+        request.origin.config,
+        request.origin.artifact,
+    )
+    return moved and release.hooks_digest != hooks_digest(target.hooks)
