@@ -51,20 +51,22 @@ def timed(act: Callable[[], object], done: Callable[[], object]) -> float:
 
 
 def heal(project: Project, name: str) -> float:
-    what = f"configmaps/{name}"
+    what, project.namespace = f"configmaps/{name}", name.partition("-")[0]
     return timed(
         lambda: project.patch(what, {"data": {"level": "debug"}}), lambda: project.get(what)["data"]["level"] == "info"
     )
 
 
 def services(app: str, version: int = 1) -> dict[str, list[dict]]:
-    return {
-        f"{app}/{n}.yaml": service_objects(f"{app}-{n}", "default", version if n == 0 else 1) for n in range(SERVICES)
-    }
+    return {f"{app}/{n}.yaml": service_objects(f"{app}-{n}", app, version if n == 0 else 1) for n in range(SERVICES)}
+
+
+def add_app(project: Project, name: str) -> None:
+    project.configure(name, path=name, namespace=name, create_namespace=True, sync=SYNC)
 
 
 def latency(project: Project) -> None:
-    project.configure("shop", path="shop", sync=SYNC)
+    add_app(project, "shop")
     project.commit(services("shop"))
     with watching(project, 1) as (_, url):
         print(f"a change by hand is healed in {statistics.median(heal(project, f'shop-{n}') for n in range(9)):.2f} s")
@@ -90,7 +92,7 @@ def usage(pid: int) -> tuple[float, float]:
 
 def at_scale(project: Project, minutes: int) -> None:
     for app in range(1, APPS):
-        project.configure(f"a{app}", path=f"a{app}", sync=SYNC)
+        add_app(project, f"a{app}")
         project.write(services(f"a{app}"))
     project.commit()
     with watching(project, APPS) as (pid, _):

@@ -11,6 +11,7 @@ from planner.model.objects import (
     JOB,
     POD,
     Doc,
+    ObjectKey,
     annotations_of,
     dig,
     is_built_in,
@@ -108,6 +109,10 @@ _RULES: dict[tuple[str, str], Callable[[Doc], Health]] = {
     API_SERVICE: _needs("Available"),
     CRD: _definition,
 }
+
+
+def can_have_health(key: ObjectKey) -> bool:
+    return key.group_kind in _RULES or not is_built_in(key.group)
 
 
 def health_of(doc: Doc) -> Health | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from planner.health.rules import health_of
+from planner.health.rules import can_have_health, health_of
 from planner.health.verdict import Health, State
 from planner.model.plan import Change
 from planner.model.record import Entry
@@ -29,7 +29,10 @@ class ObjectStatus:
 
 
 def object_statuses(world: World, drift: Drift) -> list[ObjectStatus]:
-    live, changes = read_entries(world, drift.checked), {change.key: change for change in drift.plan.changes}
+    live, changes = (
+        read_entries(world, (entry for entry in drift.checked if can_have_health(entry.key))),
+        {change.key: change for change in drift.plan.changes},
+    )
     return [
         ObjectStatus(entry, changes.get(entry.key), health_of(live[entry.key]) if entry.key in live else None)
         for entry in drift.checked

@@ -20,6 +20,9 @@ if (filters) {
       if (change.hidden === matches) change.hidden = !matches;
       shown += matches;
     });
+    for (const batch of document.querySelectorAll(".batch")) {
+      batch.hidden = !batch.querySelector(":scope > :not([hidden])");
+    }
     document.getElementById("shown").textContent = `${shown} of ${changes.length} shown`;
   };
 
