@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from kubeplan.config import values
 from kubeplan.config.validation import validate
-from kubeplan.config.values import Name, Section, sha256
+from kubeplan.config.values import Name, Section
 from providers.documents import read_one_map
 from providers.files import read_limited
 
@@ -14,7 +15,7 @@ from providers.files import read_limited
 class ArchiveSection(Section):
     name: str | None = Field(default=None, description="Must be the app's `artifact`.")
     file: str = Field(description="A .tgz or .tar, relative to this file.")
-    sha256: Annotated[str, AfterValidator(sha256)] = Field(description="Of that file.")
+    sha256: Annotated[str, AfterValidator(values.sha256)] = Field(description="Of that file.")
 
 
 class ConfigSection(Section):

@@ -83,9 +83,10 @@ class Examiner:
             else:
                 self._existing(wanted, live, without_secrets)
         except ApiError as error:
-            self._draft.problems += [
-                wanted.problem(message, field) for field, message in explain(error, without_secrets)
-            ]
+            for each in self._predictor.with_further_faults(wanted, error):
+                self._draft.problems.extend(
+                    wanted.problem(message, field) for field, message in explain(each, without_secrets)
+                )
         except UnavailableError as error:
             raise UnavailableError(f"{wanted.key}: {without_secrets(error.message)}", hint=error.hint) from None
 

@@ -12,10 +12,12 @@ from planner.diff.projection import Projection
 from planner.diff.takeover import claims_around
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
 from planner.model.objects import Doc, ObjectKey, dig, namespace_key, with_metadata
-from planner.model.paths import MISSING, put
+from planner.model.paths import MISSING, put, without
+from planner.plan.rejections import unknown_fields
 from planner.plan.target import Wanted
 from planner.ports import Reply, World
 
+_MOST_ROUNDS = 10
 _PREREQUISITES = {"Role", "ClusterRole", "ServiceAccount", "PriorityClass", "RuntimeClass"}
 
 
@@ -152,6 +154,20 @@ class Predictor:
             fresh = self._cluster.get(wanted.resource, wanted.key.namespace, wanted.key.name)
             doc = with_metadata(doc, resourceVersion=dig(fresh, "metadata", "resourceVersion"))
         raise UnavailableError(f"{wanted.key} keeps changing while it is being planned")
+
+    def with_further_faults(self, wanted: Wanted, error: ApiError) -> list[ApiError]:
+        """The server stops reading a map at its first unknown field, so it is asked again without those it named."""
+        errors, body = [error], wanted.body
+        while len(errors) < _MOST_ROUNDS and body != (body := without(body, unknown_fields(errors[-1]))):
+            try:
+                self._cluster.apply(
+                    wanted.resource, with_metadata(body, resourceVersion="1"), self._app.manager, dry_run=True
+                )
+            except ApiError as further:
+                errors += [further] if further.status == 500 else []
+            except UnavailableError:
+                break
+        return errors
 
     def _excuse(self, error: KubeplanError, wanted: Wanted) -> str:
         """Why a refusal says nothing against the object. If it does, it is raised."""

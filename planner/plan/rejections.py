@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from planner.model.errors import ApiError
+from planner.model.paths import Path, parse_path
 
 _SCHEMA_ERROR = re.compile(r"failed to create typed patch object \(.*?\): (?:errors:)?(.*)", re.DOTALL)
 _SCHEMA_LINE = re.compile(r"\s*\.?(.*?): (field not declared|expected |duplicate entries|element \d+)(.*)")
@@ -11,6 +13,7 @@ _QUOTED_KEY = re.compile(r'="([^"]*)"')
 _ECHOED_VALUE = re.compile(
     r'(Invalid value: )(?:"(?:[^"\\]|\\.)*"|[\[{&].*[\]}]|[\w.\[\]*]+\{.*\}|null)(?:: |$)', re.DOTALL
 )
+_UNKNOWN = "is not a field of this kind; check its spelling and its indentation"
 _LONGEST_ECHO = 60
 _EXPECTED = {
     "string": "must be text; put it in quotes",
@@ -32,10 +35,16 @@ def explain(error: ApiError, scrub: Callable[[str], str]) -> list[tuple[str, str
     return [(field, scrub(message)) for field, message in faults or [("", _plain(error.message))]]
 
 
+def unknown_fields(error: ApiError) -> list[Path]:
+    with suppress(ValueError):
+        return [parse_path(field) for field, message in explain(error, str) if message == _UNKNOWN]
+    return []
+
+
 def _schema_fault(match: re.Match[str]) -> tuple[str, str]:
     field, what, rest = _QUOTED_KEY.sub(r"=\1", match[1]), match[2], match[3]
     if what == "field not declared":
-        return field, "is not a field of this kind; check its spelling and its indentation"
+        return field, _UNKNOWN
     if what == "expected ":
         expected = re.split(r"[ ,]", rest)[0]
         return field, _EXPECTED.get(expected, f"must be of the type {expected}")

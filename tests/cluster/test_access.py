@@ -257,7 +257,7 @@ def test_apply_says_where_a_webhook_made_the_result_differ(project, webhook):
 def test_all_faults_come_in_one_run_with_file_line_object_and_field(project):
     fresh = f"{project.namespace}-new"
     project.configure(namespace=fresh, create_namespace=True)
-    wrong = deployment(env=[{"name": "PORT", "value": 8080}], spec={"replica": 2})
+    wrong = deployment(env=[{"name": "PORT", "value": 8080}], spec={"replica": 2, "pause": True})
     project.commit(
         {
             "app/a.yaml": [config_map(), wrong],
@@ -272,6 +272,7 @@ def test_all_faults_come_in_one_run_with_file_line_object_and_field(project):
     for line in (
         f"app/a.yaml:8: Deployment {fresh}/web: spec.replica: is not a field of this kind",
         f"app/b.json:1: Service {fresh}/web: spec.ports[0].port: Invalid value: 99999: must be between 1 and 65535",
+        "spec.pause: is not a field of this kind",
         "app/c.yaml:2: is not valid YAML",
         f"app/d.yaml:1: ConfigMap {fresh}/settings: is also declared, differently, at app/a.yaml:1",
     ):
