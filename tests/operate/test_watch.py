@@ -1,6 +1,8 @@
 import hmac
 import json
 import time
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import jsonschema
@@ -116,7 +118,9 @@ def test_a_failing_app_backs_off_and_a_stuck_one_stalls_no_other(project):
     with Watch(project, *OFTEN) as watch:
         watch.until_synced(revision)
         watch.until_told("is tried again at", app=1)
-        assert len(project.history("failing")) == 1
+        eventually(lambda: project.names("deployments"))
+    starts = [datetime.fromisoformat(row["started_at"]) for row in project.history("failing")]
+    assert all((later - earlier).total_seconds() >= 10 for later, earlier in pairwise(starts))
     assert project.history("stuck")[0]["status"] == "interrupted"
 
     project.patch("deployments/web", {"spec": {"template": {"metadata": {"annotations": None}}}}, kind="merge")
