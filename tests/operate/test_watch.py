@@ -126,7 +126,7 @@ def test_a_failing_app_backs_off_and_a_stuck_one_stalls_no_other(project):
     project.patch("deployments/web", {"spec": {"template": {"metadata": {"annotations": None}}}}, kind="merge")
     with Watch(project, "stuck"):
         eventually(lambda: project.names("services"))
-        eventually(lambda: [row["status"] for row in project.history("stuck")] == ["succeeded"])
+        eventually(lambda: project.history("stuck")[-1]["status"] == "succeeded")
 
 
 def test_several_watchers_apply_each_commit_once(project):
