@@ -104,6 +104,12 @@ class Ownership:
         return any(manager.entry.get("operation") == "Apply" for manager in self.having(Role.THIS_APP))
 
     @property
+    def is_bookkeeping(self) -> bool:
+        """The object is part of some app's record, or its lock."""
+        named = self.live["metadata"]["name"].startswith("kubeplan-")
+        return bool(named) and any(manager.name == NEUTRAL_MANAGER for manager in self.managers)
+
+    @property
     def other_app(self) -> str | None:
         """The other app that owns the object, in words."""
         for manager in self.having(Role.OTHER_APP):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from planner.diff.managers import NEUTRAL_MANAGER, Ownership
+from planner.diff.managers import Ownership
 from planner.model.catalog import Resource, kind_defined_by
 from planner.model.errors import ApiError
 from planner.model.objects import CRD, NAMESPACE, PART_OF_LABEL, Doc, ObjectKey, dig, key_of
@@ -69,9 +69,7 @@ def contents_of(world: World, holder: Doc) -> Contents:
 
 def _sort_in(world: World, item: Doc, contents: Contents) -> None:
     key, ownership = key_of(item), Ownership(world.app, item)
-    in_record = key.name.startswith("kubeplan-") and any(
-        manager.name == NEUTRAL_MANAGER for manager in ownership.managers
-    )
+    in_record = ownership.is_bookkeeping
     own_record = key.name.partition(".part-")[0] == world.app.record_name
     if (ownership.other_app and dig(item, "metadata", "labels", PART_OF_LABEL)) or _is_living_record(
         item, in_record and not own_record

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec.structs import replace as changed
 
-from planner.diff.managers import NEUTRAL_MANAGER, Ownership
+from planner.diff.managers import Ownership
 from planner.diff.sealing import Sealer, holds_sealed, sealed_paths
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError
@@ -132,7 +132,4 @@ def find_unmanaged(world: World, record: Record) -> list[tuple[ObjectKey, str]]:
 
 
 def _is_kubeplans(ownership: Ownership) -> bool:
-    in_record = ownership.live["metadata"]["name"].startswith("kubeplan-") and any(
-        manager.name == NEUTRAL_MANAGER for manager in ownership.managers
-    )
-    return in_record or ownership.is_ours or bool(ownership.other_app)
+    return ownership.is_bookkeeping or ownership.is_ours or bool(ownership.other_app)
