@@ -1,5 +1,5 @@
 # Run these inside an environment made with: pip install -c constraints.txt -e '.[dev]'
-.PHONY: check test generated bench-git bench-page bench-watch
+.PHONY: check test generated bench bench-git bench-page bench-watch
 
 check:
 	ruff check .
@@ -12,6 +12,9 @@ test:
 
 generated:
 	python -m scripts.generate
+
+bench:
+	python -m benchmarks.against_kubectl
 
 bench-git:
 	python -m benchmarks.large_repository

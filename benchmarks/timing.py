@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 KUBEPLAN = Path(sys.executable).with_name("kubeplan")
 
 
@@ -16,6 +18,13 @@ KUBEPLAN = Path(sys.executable).with_name("kubeplan")
 class Cost:
     seconds: float
     megabytes: float
+    requests: int = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.seconds + other.seconds, max(self.megabytes, other.megabytes), self.requests + other.requests)
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.requests:,} requests, {self.megabytes:.0f} MB"
 
 
 def measure(*command: object, folder: Path, environment: dict[str, str], codes: tuple[int, ...] = (0,)) -> Cost:
@@ -34,4 +43,16 @@ def measure(*command: object, folder: Path, environment: dict[str, str], codes: 
 
 
 def median(costs: list[Cost]) -> Cost:
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+    """Of time and requests; the memory is the highest."""
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        max(cost.megabytes for cost in costs),
+        statistics.median_high(cost.requests for cost in costs),
+    )
+
+
+def until_quiet(seconds: int = 90) -> None:
+    """Controllers work on after a large apply, and that must not count against whoever runs next."""
+    for _ in range(seconds):
+        if psutil.cpu_percent(1) < 25:
+            return

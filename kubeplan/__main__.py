@@ -1,3 +1,20 @@
-from kubeplan.main import main
+"""The process around the command."""
 
-main()
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # Documents hold no cycles, and looking for some in them would take a third of a large plan's time.
+    gc.set_threshold(1_000_000)
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # else it searches every installed package for some
+    from kubeplan.main import run
+
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,8 +1,9 @@
 """Archives that descriptors name. Each is verified, and then kept by its hash, sealed, for promotions and rebuilds."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from kubeplan.workspace import Workspace
 from planner.model import limits
@@ -11,8 +12,7 @@ from providers.files import private_folder, read_limited, write_whole
 from providers.render.archive import ArchiveTree
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(Struct, frozen=True):
     sha256: str
     file: Path | None = None
 

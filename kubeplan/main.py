@@ -1,4 +1,4 @@
-"""The entry point: the command tree, and the mapping of every failure to an exit code."""
+"""The command tree, and the mapping of every failure to an exit code."""
 
 import os
 import sys
@@ -66,10 +66,6 @@ def kubeplan(
     Exit codes: 0 done, 1 error, 2 differences, 3 stale plan, 4 refused by policy, 75 try again later.
     """
     context.obj = Globals(config, kubeconfig, kube_context)
-
-
-def main() -> None:
-    sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:

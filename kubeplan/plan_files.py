@@ -1,7 +1,8 @@
 """Plan files on disk."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from planner.model import limits
 from planner.model.errors import KubeplanError
@@ -11,8 +12,7 @@ from planner.plan.file import encode_document, parse_plan, plan_of
 from providers.files import read_limited, write_whole
 
 
-@dataclass(frozen=True)
-class OpenPlan:
+class OpenPlan(Struct, frozen=True):
     plan: Plan
     document: Doc  # as it was read, since writing it again must keep its digest
 

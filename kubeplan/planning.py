@@ -1,8 +1,9 @@
 """Plans one app from its source, or from what runs in another of its environments."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace as changed
 
 from kubeplan.artifacts import Archive
 from kubeplan.config.descriptor import read_descriptor
@@ -41,8 +42,8 @@ def described(
             )
         if choice.ref or choice.is_preview:
             raise KubeplanError(f"{file} names an archive, so there is no ref to choose")
-        choice = replace(choice, archive=Archive(archive.sha256.removeprefix("sha256:"), file.parent / archive.file))
-    return descriptor.application, environment, replace(choice, config_ref=choice.config_ref or config_ref)
+        choice = changed(choice, archive=Archive(archive.sha256.removeprefix("sha256:"), file.parent / archive.file))
+    return descriptor.application, environment, changed(choice, config_ref=choice.config_ref or config_ref)
 
 
 def plan_app(

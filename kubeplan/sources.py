@@ -1,10 +1,11 @@
 """From an app's settings to a release: its artifact and its environment file, rendered together."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace as changed
 
 from kubeplan.artifacts import Archive, open_archive
 from kubeplan.config.loading import Deployment
@@ -24,8 +25,7 @@ from providers.render.tree import Tree
 from providers.secrets.content import ContentSecrets
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     """Which files to render. With nothing set, those at the default ref."""
 
     ref: str | None = None
@@ -54,8 +54,7 @@ class _Files(NamedTuple):
     revision: Revision | None = None
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(Struct, frozen=True, dict=True):
     workspace: Workspace
     deployment: Deployment
     choice: Choice
@@ -123,7 +122,7 @@ class Build:
         settings = helm_settings(self.deployment)
         return _Inputs(
             self.deployment.config.path,
-            replace(settings, chart=None) if self.choice.archive else settings,
+            changed(settings, chart=None) if self.choice.archive else settings,
             self.record.installed,
         )
 

@@ -1,7 +1,8 @@
 """Looks at apps without changing them. One that cannot be checked does not stop the rest."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from kubeplan.config.loading import Deployment
 from kubeplan.repositories import repository_of
@@ -17,8 +18,7 @@ from planner.record.reading import load_record
 from state.store import SqliteStore
 
 
-@dataclass
-class Survey:
+class Survey(Struct):
     app: App
     record: Record = field(default_factory=Record)
     drift: Drift | None = None

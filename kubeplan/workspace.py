@@ -6,9 +6,10 @@ import socket
 import tempfile
 import threading
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace as changed
 
 from kubeplan.config.loading import Config, Deployment, find_config
 from planner.model.app import app_id
@@ -109,7 +110,7 @@ class Workspace:
         """With a throwaway key and state file, so that nothing unverified reaches the real ones."""
         folder = self._scratch_folder()
         state = self._cleanup.enter_context(closing(StateFile(folder / "state.db", self.run.warn)))
-        return replace(
+        return changed(
             self.world(deployment),
             store=SqliteStore(state, deployment.app),
             keys=Keyring(lambda: None, list, folder / "key"),

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, Protocol
+
+from msgspec import Struct
 
 from planner.model.app import App
 from planner.model.catalog import Catalog, Resource
@@ -22,6 +23,7 @@ class Reply(NamedTuple):
 class Listing(NamedTuple):
     items: list[Doc]
     resource_version: str
+    complete: bool = True
 
 
 class Cluster(Protocol):
@@ -35,7 +37,14 @@ class Cluster(Protocol):
     def user(self) -> str | None: ...
     def get(self, resource: Resource, namespace: str, name: str) -> Doc | None: ...
     def list(
-        self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
+        self,
+        resource: Resource,
+        namespace: str,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+        most: int | None = None,
     ) -> Listing: ...
     def replay(self, resource: Resource, namespace: str, name: str, since: str) -> Sequence[Doc] | None:
         """Every state of one object after a resourceVersion, or None if the server cannot tell."""
@@ -108,8 +117,7 @@ class Processes(Protocol):
         """Once no lock in the cluster names the token."""
 
 
-@dataclass(frozen=True)
-class World:
+class World(Struct, frozen=True):
     """One app and everything that planning or applying it touches."""
 
     app: App

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import msgspec
 from filelock import FileLock
-from sqlite_utils import Database
 
 from planner.model.errors import KubeplanError, StateUnwritableError
-from state.migrations import NAMES, migrations
 
+SCHEMA_VERSION = 1  # the number of migrations
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _BUSY_SECONDS = 30
 
@@ -44,30 +43,32 @@ class StateFile:
             warn(damage.message)
             self._db = self._open()
 
-    def _open(self) -> Database:
+    def _open(self) -> sqlite3.Connection:
         with self._plain_errors(), FileLock(self.path.with_suffix(".lock")):
             if not self.path.exists():
                 self.path.touch(mode=0o600)
-            self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
-            db = Database(self._connection, execute_plugins=False)
+            db = self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise self.set_aside(" ".join(verdict.split()))
-            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            db.enable_wal()
             # A process crash loses nothing this way. What a power cut loses, a resume reads from the cluster.
             db.execute("PRAGMA synchronous = NORMAL")
-            if {migration.name for migration in migrations.applied(db)} - set(NAMES):
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version > SCHEMA_VERSION:
                 raise KubeplanError(f"{self.path} was written by a newer kubeplan", hint="Upgrade kubeplan.")
-            migrations.apply(db)
+            if version < SCHEMA_VERSION:
+                from state.migrations import migrate  # sqlite-utils is slow to load
+
+                migrate(db)
+                db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
             return db
 
     @contextmanager
-    def reading(self) -> Iterator[Database]:
+    def reading(self) -> Iterator[sqlite3.Connection]:
         with self._turn, self._plain_errors():
             yield self._db
 
     @contextmanager
-    def writing(self) -> Iterator[Database]:
+    def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction. It takes the write lock at once, because a deferred one cannot wait for it."""
         with self.reading() as db:
             db.execute("BEGIN IMMEDIATE")

@@ -1,10 +1,10 @@
 """What was applied, by whom, and what it changed."""
 
 import zlib
-from dataclasses import dataclass
+from sqlite3 import Connection
 
 import msgspec
-from sqlite_utils import Database
+from msgspec import Struct
 
 from planner.model.app import App
 from planner.model.objects import ObjectKey, group_of
@@ -13,8 +13,7 @@ from planner.model.record import Attempt
 from state.database import OF_APP, StateFile
 
 
-@dataclass(frozen=True)
-class PastChange:
+class PastChange(Struct, frozen=True):
     key: ObjectKey
     api_version: str
     action: Action
@@ -22,8 +21,7 @@ class PastChange:
     fields: list[Field]
 
 
-@dataclass(frozen=True)
-class PastApply:
+class PastApply(Struct, frozen=True):
     attempt: Attempt
     changes: list[PastChange] | None  # None if another machine applied it
 
@@ -37,18 +35,20 @@ def applies_of(file: StateFile, app: App) -> list[PastApply]:
         return [PastApply(attempt, _changes(db, uid, attempt)) for uid, attempt in attempts]
 
 
-def _changes(db: Database, record_uid: str, attempt: Attempt) -> list[PastChange] | None:
-    rows = db.query(
-        "SELECT * FROM changes WHERE record_uid = ? AND serial = ? ORDER BY rowid", [record_uid, attempt.serial]
+def _changes(db: Connection, record_uid: str, attempt: Attempt) -> list[PastChange] | None:
+    rows = db.execute(
+        "SELECT api_version, kind, namespace, name, action, cause, fields FROM changes"
+        " WHERE record_uid = ? AND serial = ? ORDER BY rowid",
+        [record_uid, attempt.serial],
     )
     changes = [
         PastChange(
-            ObjectKey(group_of(row["api_version"]), row["kind"], row["namespace"] or "", row["name"]),
-            row["api_version"],
-            row["action"],
-            row["cause"],
-            msgspec.json.decode(zlib.decompress(row["fields"]), type=list[Field]),
+            ObjectKey(group_of(api_version), kind, namespace or "", name),
+            api_version,
+            action,
+            cause,
+            msgspec.json.decode(zlib.decompress(fields), type=list[Field]),
         )
-        for row in rows
+        for api_version, kind, namespace, name, action, cause, fields in rows
     ]
     return changes if changes or not attempt.summary.changes else None

@@ -1,12 +1,23 @@
-"""The schema, as the migrations that build it. A released migration is never edited: add another."""
+"""The schema, as the migrations that build it. A released migration is never edited.
+
+Add another, and raise `SCHEMA_VERSION`.
+"""
+
+import sqlite3
 
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("kubeplan")
-NAMES = ("001_first",)
 
 
-@migrations(name=NAMES[0])
+def migrate(connection: sqlite3.Connection) -> None:
+    db = Database(connection, execute_plugins=False)
+    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    db.enable_wal()
+    migrations.apply(db)
+
+
+@migrations(name="001_first")
 def _first(db: Database) -> None:
     # Sealed documents by content hash, as zlib-compressed JSON.
     db.table("bodies").create({"app_id": str, "hash": str, "content": bytes}, pk=("app_id", "hash"))

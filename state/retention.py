@@ -1,9 +1,9 @@
 """Bounds the state file."""
 
 import zlib
+from sqlite3 import Connection
 
 import msgspec
-from sqlite_utils import Database
 
 from planner.model.app import App
 from planner.model.record import Entry, Head, Index
@@ -41,7 +41,7 @@ def retain(file: StateFile, app: App, record_uid: str) -> None:
         db.execute("PRAGMA incremental_vacuum").fetchall()
 
 
-def _drop_unused_bodies(db: Database, app: App) -> None:
+def _drop_unused_bodies(db: Connection, app: App) -> None:
     used: set[str] = set()
     for (index,) in db.execute(f'SELECT "index" FROM records WHERE {OF_APP}', [app.name, app.environment]).fetchall():
         used |= msgspec.json.decode(zlib.decompress(index), type=Index).body_hashes()

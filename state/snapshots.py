@@ -1,12 +1,13 @@
 """Which objects each release had. A row lasts for as many releases as its object stays the same."""
 
+from sqlite3 import Connection
+
 import msgspec
-from sqlite_utils import Database
 
 from planner.model.record import Entry, Index
 
 
-def take(db: Database, record_uid: str, serial: int, index: Index) -> None:
+def take(db: Connection, record_uid: str, serial: int, index: Index) -> None:
     marked = db.execute(
         "UPDATE applies SET snapshot = 1 WHERE record_uid = ? AND serial = ? AND snapshot IS NULL", [record_uid, serial]
     )
@@ -20,17 +21,17 @@ def take(db: Database, record_uid: str, serial: int, index: Index) -> None:
     before = dict(
         db.execute("SELECT entry, rowid FROM release_objects WHERE record_uid = ? AND until IS NULL", [record_uid])
     )
-    db.conn.executemany(
+    db.executemany(
         "UPDATE release_objects SET until = ? WHERE rowid = ?",
         ((serial, row) for entry, row in before.items() if entry not in now),
     )
-    db.conn.executemany(
+    db.executemany(
         "INSERT INTO release_objects VALUES (?, ?, NULL, ?, ?)",
         ((record_uid, serial, body, entry) for entry, body in now.items() if entry not in before),
     )
 
 
-def entries(db: Database, record_uid: str, serial: int) -> list[Entry]:
+def entries(db: Connection, record_uid: str, serial: int) -> list[Entry]:
     query = (
         "SELECT entry FROM release_objects WHERE record_uid = ?1 AND first <= ?2 AND (until IS NULL OR"
         " until > ?2) ORDER BY entry"

@@ -3,11 +3,11 @@
 import time
 import zlib
 from collections.abc import Collection, Mapping, Sequence
+from sqlite3 import Connection
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace as changed
-from sqlite_utils import Database
 
 from planner.model.app import App
 from planner.model.objects import Doc
@@ -72,10 +72,14 @@ class SqliteStore:
             known = db.execute("SELECT generation, index_parts FROM records WHERE uid = ?", [record.uid]).fetchone()
             if known and known[0] > head.generation:
                 return
-            row: Doc = {"uid": record.uid, "app": self.app.name, "environment": self.app.environment, "place": place}
-            row |= {"generation": head.generation, "head": as_json(head), "index_parts": parts}
-            db.table("records").upsert(
-                row if known and known[1] == parts else row | {"index": packed(record.index)}, pk="uid"
+            if not known or known[1] != parts:
+                db.execute(
+                    'REPLACE INTO records (uid, app, environment, index_parts, "index") VALUES (?, ?, ?, ?, ?)',
+                    [record.uid, self.app.name, self.app.environment, parts, packed(record.index)],
+                )
+            db.execute(
+                "UPDATE records SET place = ?, generation = ?, head = ? WHERE uid = ?",
+                [place, head.generation, as_json(head), record.uid],
             )
             for attempt in filter(None, (head.release, *head.attempts)):
                 _put_attempt(db, self.app, record.uid, attempt)
@@ -131,7 +135,7 @@ class SqliteStore:
         ]
         with self.file.writing() as db:
             db.execute("DELETE FROM changes WHERE record_uid = ? AND serial = ?", [record_uid, serial])
-            db.conn.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def journal(
         self,
@@ -163,13 +167,13 @@ class SqliteStore:
             db.execute(f"PRAGMA user_version = {db.execute('PRAGMA user_version').fetchone()[0]}")
 
 
-def _put_bodies(db: Database, app: App, bodies: Mapping[str, Doc]) -> None:
-    db.conn.executemany(
+def _put_bodies(db: Connection, app: App, bodies: Mapping[str, Doc]) -> None:
+    db.executemany(
         "INSERT OR IGNORE INTO bodies VALUES (?, ?, ?)", ((app.id, name, packed(body)) for name, body in bodies.items())
     )
 
 
-def _put_attempt(db: Database, app: App, record_uid: str, attempt: Attempt) -> None:
+def _put_attempt(db: Connection, app: App, record_uid: str, attempt: Attempt) -> None:
     db.execute(
         "INSERT INTO applies (record_uid, app, environment, serial, operation, status, revision,"
         " plan_digest, started_at, attempt)"
@@ -182,7 +186,7 @@ def _put_attempt(db: Database, app: App, record_uid: str, attempt: Attempt) -> N
     )  # fmt: skip
 
 
-def _close_abandoned(db: Database, app: App, record: Record) -> None:
+def _close_abandoned(db: Connection, app: App, record: Record) -> None:
     """An apply that this file last saw running, and that the record has moved past or no longer knows."""
     query = "SELECT attempt FROM applies WHERE record_uid = ? AND status = 'running' AND serial < ?"
     for (text,) in db.execute(query, [record.uid, record.serial]).fetchall():

@@ -4,12 +4,12 @@ import shlex
 import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec import Struct
 
 from kubeplan.durations import parse_duration
 from planner.model.errors import KubeplanError
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from kubeplan.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Globals:
+class Globals(Struct, frozen=True):
     config: Path | None
     kubeconfig: Path | None
     context: str | None

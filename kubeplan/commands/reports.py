@@ -1,9 +1,9 @@
 """The commands that tell what runs where and what happened."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace as changed
 
 from kubeplan.commands.common import AppNames, Environment, Format, FormatOption, working
 
@@ -69,7 +69,7 @@ def history(
         ]
     if selector:
         narrowed = (
-            (app, replace(past, changes=[change for change in past.changes or () if change.key.is_named_by(selector)]))
+            (app, changed(past, changes=[change for change in past.changes or () if change.key.is_named_by(selector)]))
             for app, past in rows
         )
         rows = [(app, past) for app, past in narrowed if past.changes]

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from kubeplan.config.scaffold import as_name
 from kubeplan.config.values import field_path
@@ -19,8 +20,7 @@ _ALREADY_SO = {
 _SELECT = re.compile(r'\[\]\??\s*\|\s*select\(\s*\.(\w+)\s*==\s*"([^"]*)"\s*\)\s*\|?\s*')
 
 
-@dataclass
-class Conversion:
+class Conversion(Struct):
     repositories: Doc = field(default_factory=dict)
     apps: Doc = field(default_factory=dict)
     left_behind: list[str] = field(default_factory=list)

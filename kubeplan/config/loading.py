@@ -1,9 +1,10 @@
 """Finds kubeplan.yaml and reads each app's settings from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from kubeplan.config.schema import AppConfig, ConfigFile
 from kubeplan.config.validation import problem_at, validate
@@ -19,16 +20,14 @@ from providers.signatures.approvals import ApprovalPolicy
 FILE_NAMES = ("kubeplan.yaml", "kubeplan.yml")
 
 
-@dataclass(frozen=True)
-class EnvironmentFile:
+class EnvironmentFile(Struct, frozen=True):
     repository: str
     path: str
     required: bool
     exempt_keys: list[str]
 
 
-@dataclass(frozen=True)
-class Deployment:
+class Deployment(Struct, frozen=True):
     """One app in one environment."""
 
     app: App

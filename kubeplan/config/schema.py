@@ -51,7 +51,7 @@ class RepositoryConfig(Section):
         default=None, description="The authority of the server's certificate. Default: the system's."
     )
     require_signed: bool = Field(default=False, description="Refuses a commit that none of `signers` has signed.")
-    signers: SignersConfig = Field(default_factory=SignersConfig)
+    signers: SignersConfig = Field(default_factory=SignersConfig.model_construct)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -153,22 +153,22 @@ class AppConfig(Section):
         default=False, description="Creates the namespace if it is missing. It is never deleted."
     )
     context: str | None = Field(default=None, description="The kubeconfig context. Default: the current one.")
-    helm: HelmConfig = Field(default_factory=HelmConfig)
-    scope: ScopeConfig = Field(default_factory=ScopeConfig)
+    helm: HelmConfig = Field(default_factory=HelmConfig.model_construct)
+    scope: ScopeConfig = Field(default_factory=ScopeConfig.model_construct)
     record_namespace: Name | None = Field(
         default=None, description="Where the record and the lock live. Default: `namespace`."
     )
     prune: bool = Field(default=True, description="Deletes what leaves Git.")
     ignore: list[IgnoreConfig] = Field(default=[], description="Fields that keep their live values.")
-    managers: ManagersConfig = Field(default_factory=ManagersConfig)
+    managers: ManagersConfig = Field(default_factory=ManagersConfig.model_construct)
     plan_ttl: Duration = Field(
         default=timedelta(days=7), description="How long a plan may be applied. Default: 7d. 0 sets no limit."
     )
-    history: HistoryConfig = Field(default_factory=HistoryConfig)
-    approvals: ApprovalsConfig = Field(default_factory=ApprovalsConfig)
-    artifacts: ArtifactsConfig = Field(default_factory=ArtifactsConfig)
-    secrets: AppSecretsConfig = Field(default_factory=AppSecretsConfig)
-    sync: SyncConfig = Field(default_factory=SyncConfig)
+    history: HistoryConfig = Field(default_factory=HistoryConfig.model_construct)
+    approvals: ApprovalsConfig = Field(default_factory=ApprovalsConfig.model_construct)
+    artifacts: ArtifactsConfig = Field(default_factory=ArtifactsConfig.model_construct)
+    secrets: AppSecretsConfig = Field(default_factory=AppSecretsConfig.model_construct)
+    sync: SyncConfig = Field(default_factory=SyncConfig.model_construct)
     tenant: PathWord | None = Field(default=None, description="Fills `{tenant}` in `envconfig.path`.")
     artifact: PathWord | None = Field(default=None, description="Fills `{artifact}`. Default: the app's name.")
 
@@ -214,6 +214,6 @@ class ConfigFile(Section):
     repositories: dict[str, RepositoryConfig] = {}
     apps: dict[Name, AppWithEnvironments] = {}
     envconfig: EnvConfig | None = None
-    secrets: SecretsConfig = Field(default_factory=SecretsConfig)
-    drift: DriftConfig = Field(default_factory=DriftConfig)
-    watch: WatchConfig = Field(default_factory=WatchConfig)
+    secrets: SecretsConfig = Field(default_factory=SecretsConfig.model_construct)
+    drift: DriftConfig = Field(default_factory=DriftConfig.model_construct)
+    watch: WatchConfig = Field(default_factory=WatchConfig.model_construct)

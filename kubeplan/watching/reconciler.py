@@ -4,9 +4,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace as changed
 
 from kubeplan.config.loading import Deployment
 from kubeplan.plan_files import open_plan, save_plan
@@ -33,8 +35,7 @@ _SOON = 2.0
 _PATIENCE = 10.0  # after this long, an apply that waits for health lets the next app start
 
 
-@dataclass(frozen=True)
-class Shared:
+class Shared(Struct, frozen=True):
     """What all the reconcilers of one watcher have in common."""
 
     interval: float
@@ -145,7 +146,7 @@ class Reconciler:
             repository_of(workspace, deployment).expire()
         unattended = sync.automated and not deployment.config.approvals.required
         sparing = (
-            replace(deployment, app=replace(deployment.app, prune=False))
+            changed(deployment, app=changed(deployment.app, prune=False))
             if unattended and not sync.prune
             else deployment
         )
@@ -185,7 +186,7 @@ class Reconciler:
         file, repairing = self._file(workspace, deployment, "applied"), plan.operation == "repair"
         save_plan(encode_plan(plan), file)
         options = ApplyOptions(wait=not repairing, timeout=self._shared.timeout)
-        options = options if repairing else replace(options, approvers=workspace.config.approval_policy(deployment))
+        options = options if repairing else changed(options, approvers=workspace.config.approval_policy(deployment))
         world, started = workspace.world(deployment), time.monotonic()
 
         def observe(event: Event) -> None:
@@ -193,7 +194,7 @@ class Reconciler:
                 self._turn_over.set()
             world.run.observer(event)
 
-        outcome = apply_plan(replace(world, run=replace(world.run, observer=observe)), plan, options)
+        outcome = apply_plan(changed(world, run=changed(world.run, observer=observe)), plan, options)
         self.report.counts["healed" if repairing else "synced"] += 1
         log(f"{deployment.app.id}: {plan.operation} {outcome.attempt.serial} succeeded: {summary_of(plan)}")
 

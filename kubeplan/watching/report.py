@@ -1,17 +1,17 @@
 """What the loop knows of one app, and its log."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from kubeplan.surveying import Survey
 from kubeplan.views.terminal import print_lines
 from planner.model.plan import Plan
 
 
-@dataclass
-class Report:
+class Report(Struct):
     survey: Survey
     pending: Plan | None = None  # what Git asks for and is not applied
     plan_file: Path | None = None

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.apply.admission import check_cluster, check_digest, check_policy, check_turn, check_unused, is_resume
@@ -23,8 +23,7 @@ from planner.record.lock import Lock, LockLostError, locked
 from planner.record.reading import load_record
 
 
-@dataclass(frozen=True)
-class ApplyOptions:
+class ApplyOptions(Struct, frozen=True):
     wait: bool = True
     timeout: float = 300
     digest: str | None = None
@@ -32,8 +31,7 @@ class ApplyOptions:
     approvers: Callable[[Plan], list[str]] = lambda plan: []  # says who approved, or refuses
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     attempt: Attempt
     resumed: bool
     done: list[Step]

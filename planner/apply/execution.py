@@ -19,6 +19,7 @@ from planner.model.plan import Change, Hook, Plan
 from planner.model.record import Entry
 from planner.model.run import Event
 from planner.model.steps import AFTER_HEALTH_TIER, Step
+from planner.plan.recall import stamp_after_write
 from planner.plan.rejections import in_one_line
 
 
@@ -133,9 +134,10 @@ class Execution:
         judge, bodies, body_name = self._writer.judge, self._plan.bodies, change.sides.body or ""
         projection = Projection(self._world.app, written, judge.body(change))
         predicted = bodies[change.sides.predicted or ""]
+        secret = sealed_paths(predicted)
         # A local guess holds defaults of the old object, so then only what was sent can be held against the result.
-        expected = judge.sealer.unseal(predicted) if change.exact else projection.body
-        before, after = (judge.sealer.seal(projection.of(doc), sealed_paths(predicted)) for doc in (expected, written))
+        expected = judge.sealer.unseal(predicted, secret) if change.exact else projection.body
+        before, after = (judge.sealer.seal(doc, secret) for doc in (projection.of(expected), projection.seen))
         for found in surprises(before, after, exact=change.exact):
             foreseen = not change.exact and same(get(predicted, found.path), found.after)
             if foreseen or projection.is_free_scale(found.path):
@@ -155,6 +157,8 @@ class Execution:
             name,
             fingerprint,
             change.generated,
+            declared=change.declared,
+            stamp=stamp_after_write(self._world.app, projection.ownership),
         )
         self._finished(step, entry, {name: result})
 

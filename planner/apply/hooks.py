@@ -1,6 +1,6 @@
 """Runs hooks: each exactly once, however often the apply is resumed."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from planner.apply.standing import is_ours
 from planner.apply.waiting import UnhealthyError
@@ -18,8 +18,7 @@ from planner.model.steps import Step
 from planner.plan.target import GENERATED_NAME
 
 
-@dataclass(frozen=True)
-class HookRunner:
+class HookRunner(Struct, frozen=True):
     plan: Plan
     writer: Writer
 

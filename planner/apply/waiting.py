@@ -17,6 +17,7 @@ from planner.ports import World
 from planner.record.lock import Lock
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+_SECONDS_FOR_EACH = 0.004  # between two looks at all that are awaited
 _DIAGNOSE_EVERY = 5.0
 # A new custom resource has no status until its controller gets to it.
 _STATUS_GRACE = 2.0
@@ -89,9 +90,14 @@ class Waiter:
     ) -> None:
         docs = {key: doc for key, (_, doc) in written.items()}
         verdicts: dict[ObjectKey, Health] = {}
-        cause, diagnosed = "", 0.0
+        cause, diagnosed, next_look = "", 0.0, 0.0
         for waited in self._rounds():
             if waited:
+                # Reading thousands at each round would slow the very controllers that are awaited.
+                last = next(reversed(verdicts))
+                if waited < next_look and self._is_progressing(last, written[last][0], rule):
+                    continue
+                next_look = min(waited + len(verdicts) * _SECONDS_FOR_EACH, self._timeout)
                 docs = self._reread({key: (written[key][0], docs[key]) for key in verdicts}, rule)
             judged = (
                 (key, rule(doc) or _without_status(key, written[key][0], doc, waited)) for key, doc in docs.items()
@@ -119,6 +125,11 @@ class Waiter:
             self._say(first, verdicts[first].message + cause, len(verdicts) - 1)
         message = f"timed out after {self._timeout:g}s waiting for {some([str(key) for key in verdicts])}"
         raise UnhealthyError(message, self._explained(verdicts, docs), final=False)
+
+    def _is_progressing(self, key: ObjectKey, resource: Resource, rule: Callable[[Doc], Health | None]) -> bool:
+        doc = self._world.cluster.get(resource, key.namespace, key.name)
+        health = rule(doc) if doc else None
+        return health is not None and not health.is_settled and not health.final
 
     def _reread(
         self, last: Mapping[ObjectKey, tuple[Resource, Doc]], rule: Callable[[Doc], Health | None]

@@ -1,8 +1,9 @@
 """Carries out one change. Every write is conditional, so a race or a lost reply can never make it twice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from planner.apply.attempt import AttemptLog
 from planner.apply.standing import Judge, Standing, is_ours, manager_of
@@ -32,8 +33,7 @@ class OutcomeUnknownError(KubeplanError):
         super().__init__(f"{step.key} may already have run, and it is gone, so its outcome cannot be known")
 
 
-@dataclass(frozen=True)
-class Writer:
+class Writer(Struct, frozen=True):
     world: World
     judge: Judge
     log: AttemptLog

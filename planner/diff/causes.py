@@ -4,10 +4,9 @@ A plan is refused if it disagrees with this, so any change to what it yields nee
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 
 from planner.diff.compare import Difference, differences, equivalent, item_order, same
 from planner.diff.sealing import holds_sealed, masked
@@ -20,8 +19,7 @@ from planner.model.plan import Action, Cause, Field, Owner, Sides
 _PART_OF: Path = ("metadata", "labels", PART_OF_LABEL)
 
 
-@dataclass(frozen=True)
-class ThreeWay:
+class ThreeWay(Struct, frozen=True):
     body: Doc
     predicted: Doc
     live: Doc

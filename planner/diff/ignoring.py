@@ -20,9 +20,9 @@ _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-ca
 
 
 def ignored_paths(app: App, body: Doc, live: Doc, *, by_rule_only: bool = False) -> list[Path]:
-    patterns = app.ignored_fields(key_of(body))
-    paths = [path for pattern in patterns for doc in (live, body) for path in expand(doc, pattern)]
-    paths += () if by_rule_only else _filled_in(body, live)
+    key = key_of(body)
+    paths = [path for pattern in app.ignored_fields(key) for doc in (live, body) for path in expand(doc, pattern)]
+    paths += () if by_rule_only else _filled_in(key.group_kind, body, live)
     # Git still gives a new list item its first values.
     return [path for path in dict.fromkeys(paths) if _item_exists(live, path)]
 
@@ -34,8 +34,7 @@ def _item_exists(live: Doc, path: Path) -> bool:
     return has(live, path[:enclosing])
 
 
-def _filled_in(body: Doc, live: Doc) -> Iterator[Path]:
-    kind = key_of(body).group_kind
+def _filled_in(kind: tuple[str, str], body: Doc, live: Doc) -> Iterator[Path]:
     if kind == ("rbac.authorization.k8s.io", "ClusterRole") and body.get("aggregationRule"):
         yield ("rules",)
     elif kind == ("", "PersistentVolumeClaim") and not dig(body, "spec", "volumeName"):

@@ -1,10 +1,11 @@
 """Who wrote which fields of a live object, and what kind of client each is."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
+
+from msgspec import Struct
 
 from planner.diff import fieldsets
 from planner.diff.fieldsets import Member
@@ -64,8 +65,7 @@ def _role(manager: str, subresource: str, rules: ManagerRules) -> Role:
     return Role.OTHER
 
 
-@dataclass
-class Manager:
+class Manager(Struct, dict=True):
     entry: Doc
     role: Role
 
@@ -93,7 +93,7 @@ class Ownership:
         return [manager for manager in self.managers if manager.role in roles]
 
     def members(self, *roles: Role) -> set[Member]:
-        return {member for manager in self.having(*roles) for member in manager.members}
+        return {member for manager in self.managers if manager.role in roles for member in manager.members}
 
     @property
     def not_ours(self) -> set[Member]:
@@ -101,7 +101,7 @@ class Ownership:
 
     @property
     def is_ours(self) -> bool:
-        return any(manager.entry.get("operation") == "Apply" for manager in self.having(Role.THIS_APP))
+        return "Apply" in [manager.entry.get("operation") for manager in self.managers if manager.role is Role.THIS_APP]
 
     @property
     def is_bookkeeping(self) -> bool:

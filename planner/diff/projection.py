@@ -1,7 +1,5 @@
 """The part of a live object that a plan is about, and its fingerprint."""
 
-from functools import cached_property
-
 from planner.diff import fieldsets
 from planner.diff.fieldsets import Member
 from planner.diff.ignoring import ignored_paths
@@ -34,8 +32,9 @@ _LAST_APPLIED: Path = ("metadata", "annotations", LAST_APPLIED_ANNOTATION)
 
 def content(doc: Doc) -> Doc:
     """An object less its status and the server's bookkeeping."""
-    metadata = {name: value for name, value in doc["metadata"].items() if name not in _SERVER_METADATA}
-    return {**{name: value for name, value in doc.items() if name != "status"}, "metadata": metadata}
+    bare = {**doc, "metadata": {name: value for name, value in doc["metadata"].items() if name not in _SERVER_METADATA}}
+    bare.pop("status", None)
+    return bare
 
 
 class Projection:
@@ -48,6 +47,8 @@ class Projection:
         self.ownership = Ownership(app, live)
         routine = [path for path in _ROUTINE if has(live, path) and not has(body, path)]
         self.hidden = [*ignored_paths(app, body, live), *routine, *self._written_by_controllers()]
+        self.seen = self.of(live)
+        self.ignore_rules = sorted(map(format_path, app.ignored_fields(key_of(live)))) if app.ignore else []
 
     def _written_by_controllers(self) -> list[Path]:
         written = self.ownership.members(Role.CONTROLLER)
@@ -64,16 +65,9 @@ class Projection:
 
     def of(self, doc: Doc) -> Doc:
         """Another state of the same object, with the same fields left out."""
-        seen: Doc = without(content(doc), [*self.hidden, _LAST_APPLIED])
+        hidden = [*self.hidden, _LAST_APPLIED] if has(doc, _LAST_APPLIED) else self.hidden
+        seen: Doc = without(content(doc), hidden) if hidden else content(doc)
         return seen
-
-    @cached_property
-    def seen(self) -> Doc:
-        return self.of(self.live)
-
-    @cached_property
-    def ignore_rules(self) -> list[str]:
-        return sorted(map(format_path, self.app.ignored_fields(key_of(self.live))))
 
     def fingerprint(self, keys: Keys, key_id: str | None = None) -> str:
         """Keyed, because a plain hash of a Secret would let its values be guessed."""

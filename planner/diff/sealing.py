@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 
+import msgspec
+
 from planner.model.app import App
 from planner.model.lists import SEALED_PREFIX, is_sealed, leaves
 from planner.model.objects import SECRET, Doc, annotations_of, canonical_json, key_of
@@ -21,7 +23,7 @@ _SHORTEST_UNMISTAKABLE = 4
 
 def secret_paths(doc: Doc) -> list[Path]:
     """The fields that are secret because of what the object is."""
-    if key_of(doc).group_kind != SECRET:
+    if doc["kind"] != "Secret" or key_of(doc).group_kind != SECRET:
         return []
     # Deployment tools keep a JSON copy of the whole object in an annotation.
     copies = [name for name, value in annotations_of(doc).items() if str(value).lstrip().startswith("{")]
@@ -53,7 +55,7 @@ def copies_of_secrets(live: Doc, body: Doc, paths: Iterable[Path]) -> list[Path]
 
 
 def holds_sealed(value: Any) -> bool:
-    return value is not MISSING and SEALED_PREFIX.encode() in canonical_json(value)
+    return value is not MISSING and SEALED_PREFIX.encode() in msgspec.json.encode(value)
 
 
 def sealed_paths(doc: Doc | None) -> list[Path]:
@@ -70,7 +72,7 @@ def masked(value: Any) -> Any:
 
 class Sealer:
     def __init__(self, app: App, keys: Keys) -> None:
-        self._app = app
+        self.app = app
         self._keys = keys
 
     def seal(self, doc: Doc, paths: Iterable[Path] = ()) -> Doc:
@@ -82,9 +84,10 @@ class Sealer:
                 sealed = put(sealed, path, self._keys.seal(canonical_json(value), self._context(doc, path)))
         return sealed
 
-    def unseal(self, doc: Doc) -> Doc:
+    def unseal(self, doc: Doc, paths: Iterable[Path] | None = None) -> Doc:
+        """`paths` are its `sealed_paths`, if the caller has found them already."""
         opened = doc
-        for path in sealed_paths(doc):
+        for path in sealed_paths(doc) if paths is None else paths:
             opened = put(opened, path, json.loads(self._keys.unseal(get(doc, path), self._context(doc, path))))
         return opened
 
@@ -95,7 +98,7 @@ class Sealer:
     def _context(self, doc: Doc, path: Path) -> bytes:
         # List items go unnamed, so that a value compares equal wherever its item stands.
         field = [segment if isinstance(segment, str) else None for segment in path]
-        return canonical_json([self._app.id, key_of(doc), field])
+        return canonical_json([self.app.id, key_of(doc), field])
 
 
 def scrub(message: str, docs: Iterable[Doc | None], paths: Iterable[Path] = ()) -> str:

@@ -13,6 +13,7 @@ from planner.model.objects import (
     Doc,
     ObjectKey,
     annotations_of,
+    deletes_itself,
     dig,
     is_built_in,
     is_terminating,
@@ -117,7 +118,8 @@ def can_have_health(key: ObjectKey) -> bool:
 
 def health_of(doc: Doc) -> Health | None:
     """None where the object says nothing about its health."""
-    if is_terminating(doc):
+    # A Job that cleans up after itself is being deleted from the moment it ends, and how it ended still counts.
+    if is_terminating(doc) and not (deletes_itself(doc) and (holds(doc, "Complete") or holds(doc, "Failed"))):
         return Health("progressing", "it is being deleted")
     key = key_of(doc)
     rule = _RULES.get(key.group_kind)

@@ -2,20 +2,20 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, field
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from planner.model.objects import NAMESPACE, ObjectKey
+from msgspec import Struct, field
+
+from planner.model.objects import NAMESPACE, ObjectKey, content_hash
 from planner.model.paths import Path
 
 MANAGER_PREFIX = "kubeplan/"
 _LONGEST_MANAGER = 128
 
 
-@dataclass(frozen=True)
-class IgnoreRule:
+class IgnoreRule(Struct, frozen=True):
     fields: tuple[Path, ...]
     kind: str = "*"
     name: str = "*"
@@ -27,8 +27,7 @@ class IgnoreRule:
         )
 
 
-@dataclass(frozen=True)
-class Scope:
+class Scope(Struct, frozen=True):
     """None allows anything."""
 
     namespaces: tuple[str, ...] | None = None
@@ -47,8 +46,7 @@ class Scope:
         return self.namespaces is None or any(fnmatchcase(namespace, pattern) for pattern in self.namespaces)
 
 
-@dataclass(frozen=True)
-class ManagerRules:
+class ManagerRules(Struct, frozen=True):
     """Name patterns that move a field manager to another class."""
 
     people: tuple[str, ...] = ()
@@ -56,8 +54,7 @@ class ManagerRules:
     others: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class App:
+class App(Struct, frozen=True, dict=True):
     name: str
     environment: str | None
     namespace: str
@@ -96,6 +93,10 @@ class App:
         """As KEP-3659 derives it from the parent object."""
         digest = hashlib.sha256(f"{self.record_name}.{self.record_namespace}.ConfigMap.".encode()).digest()
         return f"applyset-{base64.urlsafe_b64encode(digest).decode().rstrip('=')}-v1"
+
+    @cached_property
+    def rules_digest(self) -> str:
+        return content_hash([self.ignore, self.managers])[:12]
 
     def ignored_fields(self, key: ObjectKey) -> list[Path]:
         return [path for rule in self.ignore if rule.covers(key) for path in rule.fields]

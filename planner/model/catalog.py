@@ -1,14 +1,14 @@
 """The kinds that a cluster serves."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from planner.model.errors import UnavailableError
 from planner.model.objects import Doc, dig, group_of
 
 
-@dataclass(frozen=True)
-class Resource:
+class Resource(Struct, frozen=True):
     api_version: str
     kind: str
     plural: str

@@ -1,8 +1,9 @@
 """Failures. Each knows its exit code and, where there is one, the next thing to do."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
+
+from msgspec import Struct
 
 
 class KubeplanError(Exception):
@@ -67,8 +68,7 @@ class ApiError(KubeplanError):
         return self.status == 403 and " cannot " in self.message and " resource " in self.message
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True):
     """One fault in what a user wrote."""
 
     where: str

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -40,7 +41,7 @@ class ObjectKey(NamedTuple):
 
     @property
     def group_kind(self) -> tuple[str, str]:
-        return self.group, self.kind
+        return self[:2]
 
     @property
     def id(self) -> str:
@@ -65,6 +66,7 @@ class Manifest(msgspec.Struct, frozen=True):
     generated: tuple[str, ...] = ()  # paths of the fields that differ from one render to the next
     sensitive: tuple[str, ...] = ()  # paths of other fields to seal, besides a Secret's data
     derived: tuple[str, ...] = ()  # those generated fields that differ only by holding another one's value
+    recorded: str = ""  # the hash of the stored body that it was opened from
 
     @property
     def where(self) -> str:
@@ -96,6 +98,7 @@ class Rendering(msgspec.Struct, frozen=True):
         )
 
 
+@lru_cache(maxsize=1024)
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 

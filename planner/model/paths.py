@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 
@@ -68,6 +69,7 @@ def _quote_unless(bare: re.Pattern[str], text: str) -> str:
     return text if bare.fullmatch(text) else json.dumps(text, ensure_ascii=False)
 
 
+@lru_cache(maxsize=4096)
 def parse_path(text: str) -> Path:
     """The inverse of `format_path`. Raises ValueError."""
     path: list[Segment] = []
@@ -104,10 +106,12 @@ def _slot(container: Any, segment: Segment) -> Any:
 
 def get(doc: Any, path: Path) -> Any:
     for segment in path:
-        slot = _slot(doc, segment)
-        if slot is None:
-            return MISSING
-        doc = doc[slot]
+        if type(segment) is str:
+            doc = doc.get(segment, MISSING) if isinstance(doc, dict) else MISSING
+        else:
+            doc = MISSING if (slot := _slot(doc, segment)) is None else doc[slot]
+        if doc is MISSING:
+            break
     return doc
 
 

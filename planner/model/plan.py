@@ -106,6 +106,7 @@ class Change(Placed, frozen=True, kw_only=True):
     file: str = ""
     line: int = 0
     generated: tuple[str, ...] = ()
+    declared: str = ""  # a keyed digest of its manifest
     tracked: bool = True  # false for the namespace that `create_namespace` makes and then leaves alone
     uid: str | None = None
     fingerprint: str | None = None

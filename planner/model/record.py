@@ -1,10 +1,9 @@
 """What is remembered about an app. These shapes are stored, so a change to one needs a migration."""
 
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from planner.model.objects import ObjectKey, PinnedChart, content_hash
 
@@ -79,6 +78,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     fingerprint: str = ""
     generated: tuple[str, ...] = ()
     role: Literal["object", "kept", "hook"] = "object"  # kept: no longer wanted, and not deleted
+    declared: str = ""  # a digest of the manifest that gave the body
+    stamp: str = ""  # of the object as it was written
 
 
 class Intent(Struct, frozen=True):
@@ -167,8 +168,7 @@ class Index(Struct, frozen=True):
         return (hashes | {intent.body or "" for intent in self.intents}) - {""}
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Struct, frozen=True):
     """With no uid, the cluster holds no record of the app."""
 
     uid: str = ""

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import Literal, TypeVar
+
+from msgspec import Struct, field
 
 from planner.model.errors import CancelledError
 
@@ -14,8 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """`stage` starts a stretch of `total` units, `tick` ends one unit, and `step` ends one that is worth a line."""
 
     kind: Literal["stage", "tick", "step", "waiting", "warning"]
@@ -23,8 +23,7 @@ class Event:
     total: int | None = None
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     observer: Callable[[Event], None] = lambda event: None
     cancellation: threading.Event = field(default_factory=threading.Event)
 

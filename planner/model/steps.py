@@ -1,6 +1,6 @@
 """A plan as the ordered steps that the journal, resume and progress speak of."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from planner.model.objects import ObjectKey, namespace_key
 from planner.model.plan import PHASES, Awaited, Change, Forgotten, Hook, Placed, Plan
@@ -9,8 +9,7 @@ from planner.model.plan import PHASES, Awaited, Change, Forgotten, Hook, Placed,
 AFTER_HEALTH_TIER = 9
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     work: Change | Hook | Forgotten | Awaited
 
     @property

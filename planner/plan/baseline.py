@@ -1,8 +1,9 @@
 """What the record says was last applied, opened for planning."""
 
 import json
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from planner.diff.sealing import Sealer, sealed_paths
 from planner.model.errors import KubeplanError
@@ -13,8 +14,7 @@ from planner.plan.tidying import faults, tidy
 from planner.ports import World
 
 
-@dataclass(frozen=True)
-class Past:
+class Past(Struct, frozen=True):
     """One object's earlier documents, unsealed."""
 
     body: Doc | None

@@ -1,6 +1,6 @@
 """What goes with a Namespace or a CustomResourceDefinition when it is deleted."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from planner.diff.managers import Ownership
 from planner.model.catalog import Resource, kind_defined_by
@@ -12,8 +12,7 @@ _DERIVED_KINDS = {"Event", "Endpoints", "EndpointSlice", "PodMetrics"}
 _IN_EVERY_NAMESPACE = {("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")}
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Struct, frozen=True):
     """Objects that the app does not own, leaving out those that follow from others."""
 
     foreign: list[str]

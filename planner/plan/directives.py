@@ -1,8 +1,9 @@
 """What the annotations of Argo CD, Helm and Flux ask for, so that existing repositories work unchanged."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from planner.model.errors import did_you_mean
 from planner.model.objects import Doc, annotations_of
@@ -55,8 +56,7 @@ class BadDirectiveError(Exception):
         self.annotation = annotation
 
 
-@dataclass(frozen=True)
-class HookRule:
+class HookRule(Struct, frozen=True):
     runs: tuple[tuple[Occasion, Phase], ...]  # empty for tests and skipped objects, which are never applied
     delete_on: tuple[Outcome, ...]
 
@@ -65,7 +65,8 @@ class HookRule:
 
 
 def wave_of(body: Doc) -> int:
-    annotations = annotations_of(body)
+    if not (annotations := annotations_of(body)):
+        return 0
     name = _WAVE if _WAVE in annotations else _WEIGHT
     text = annotations.get(name, "0")
     if not re.fullmatch(r"\s*[+-]?[0-9]{1,10}\s*", text):

@@ -1,6 +1,6 @@
 """The parts of a plan as they are found. Threads add to it at once, so order is settled at the end."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from planner.model.errors import InvalidInputError, Problem, RefusedError
 from planner.model.objects import Doc, ObjectKey, content_hash
@@ -8,8 +8,7 @@ from planner.model.plan import Awaited, Change, Forgotten, Hook, Note, naming
 from planner.model.record import Entry
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     forget: tuple[str, ...] = ()
     regenerate: tuple[str, ...] = ()
     allow_data_loss: bool = False
@@ -18,8 +17,7 @@ class Options:
     hooks: bool = True
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     changes: list[Change] = field(default_factory=list)
     hooks: list[Hook] = field(default_factory=list)
     forgotten: list[Forgotten] = field(default_factory=list)

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 
+from msgspec import Struct, field
 from msgspec.structs import replace as changed
 
 from planner.diff.managers import Ownership
@@ -17,7 +17,7 @@ from planner.model.record import Entry, Record
 from planner.model.wording import some
 from planner.plan.contents import follows_from_others, listable_in_namespaces
 from planner.plan.draft import Options
-from planner.plan.live import read_live
+from planner.plan.live import read_as
 from planner.plan.planning import make_plan
 from planner.plan.releases import repair_request
 from planner.ports import World
@@ -25,8 +25,7 @@ from planner.ports import World
 _UNKNOWN_VALUE = "dW5rbm93bg=="
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     plan: Plan  # for looking only: the guards that would refuse a repair were off
     checked: list[Entry]
     unchecked: dict[ObjectKey, str] = field(default_factory=dict)
@@ -34,9 +33,7 @@ class Drift:
 
 
 def read_entries(world: World, entries: Iterable[Entry]) -> dict[ObjectKey, Doc]:
-    catalog = world.cluster.catalog()
-    resources = {entry.key: catalog.any_version(entry.api_version, entry.key.kind) for entry in entries}
-    return read_live(world, {key: resource for key, resource in resources.items() if resource})
+    return read_as(world, {entry.key: entry.api_version for entry in entries})
 
 
 def find_drift(world: World, record: Record, *, has_key: bool = True) -> Drift:
@@ -58,7 +55,7 @@ def _compare(world: World, record: Record, unreadable: dict[ObjectKey, str], has
     unchecked = dict(unreadable)
     if not has_key:
         release = inventory = _with_live_secrets(world, release, unchecked)
-    narrowed = replace(record, index=changed(index, release=release, inventory=inventory, intents=intents, hooks=[]))
+    narrowed = changed(record, index=changed(index, release=release, inventory=inventory, intents=intents, hooks=[]))
     plan = make_plan(world, narrowed, repair_request(world, narrowed, Options(allow_data_loss=True, take_over=True)))
     return Drift(plan, release, unchecked, all(key.group_kind == SECRET for key in unreadable))
 

@@ -1,7 +1,6 @@
 """Decides, for each object that Git declares, whether and how it changes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,10 +18,12 @@ from planner.model.errors import ApiError, UnavailableError
 from planner.model.objects import Doc, ObjectKey, deletes_itself, holds_data, is_terminating
 from planner.model.paths import format_path
 from planner.model.plan import Action, Cause, Change, Sides, naming
+from planner.model.record import Entry
 from planner.plan import remarks
 from planner.plan.baseline import Baseline, Past, kubectl_last_applied
 from planner.plan.draft import Draft, Options
 from planner.plan.prediction import Prediction, Predictor
+from planner.plan.recall import stamp_of
 from planner.plan.rejections import explain, in_one_line
 from planner.plan.target import Wanted
 from planner.ports import World
@@ -53,22 +54,28 @@ class Examiner:
         if live is None:
             settled = deletes_itself(wanted.body) and entry.uid in self._baseline.uids_in_service
         else:
-            projection = Projection(self._world.app, live, wanted.body)
-            settled = (
-                not self._options.refresh
-                and entry.uid == live["metadata"]["uid"]
-                and projection.ownership.is_ours
-                and not is_terminating(live)
-                and entry.fingerprint == projection.fingerprint(self._world.keys)
-                and not added_by_hand(projection)
-            )
-            if settled:
-                self._note_additions(wanted, projection)
+            is_original = entry.uid == live["metadata"]["uid"]
+            settled = is_original and not self._options.refresh and self._is_as_left(wanted, entry, live)
         if settled:
             self._draft.unchanged.append(wanted.key)
-            if (entry.file, entry.role) != (wanted.manifest.file, "object"):
-                self._draft.restate.append(changed(entry, file=wanted.manifest.file, role="object"))
+            file, declared = wanted.manifest.file, wanted.declared or entry.declared
+            if (entry.file, entry.role, entry.declared) != (file, "object", declared):
+                self._draft.restate.append(changed(entry, file=file, role="object", declared=declared))
         return settled
+
+    def _is_as_left(self, wanted: Wanted, entry: Entry, live: Doc) -> bool:
+        if entry.stamp == stamp_of(self._world.app, live):
+            return True
+        projection = Projection(self._world.app, live, wanted.body)
+        if (
+            not projection.ownership.is_ours
+            or is_terminating(live)
+            or entry.fingerprint != projection.fingerprint(self._world.keys)
+            or added_by_hand(projection)
+        ):
+            return False
+        self._note_additions(wanted, projection)
+        return True
 
     def examine(self, wanted: Wanted) -> None:
         live = self._live.get(wanted.key)
@@ -142,7 +149,9 @@ class Examiner:
             draft.unchanged.append(wanted.key)
             draft.store(wanted.sealed)
             result = draft.store(wanted.sealer.seal(projection.seen, wanted.to_seal))
-            draft.restate.append(changed(wanted.entry(), uid=uid, result=result, fingerprint=fingerprint))
+            earlier = self._baseline.entries.get(wanted.key)
+            stamp = earlier.stamp if earlier and earlier.uid == uid else ""
+            draft.restate.append(changed(wanted.entry(), uid=uid, result=result, fingerprint=fingerprint, stamp=stamp))
             return
         if action == "replace" and holds_data(live) and not self._options.allow_data_loss:
             draft.refusals.append(
@@ -171,13 +180,14 @@ class Examiner:
     def _past(self, wanted: Wanted, projection: Projection) -> Past:
         past = self._baseline.past(wanted.key)
         if past.body is None or projection.ownership.other_app:
-            return replace(past, body=kubectl_last_applied(projection.live), result=None)
+            return changed(past, body=kubectl_last_applied(projection.live), result=None)
         # What was stored under another API version has other field paths.
-        return past if past.body["apiVersion"] == wanted.body["apiVersion"] else replace(past, result=None)
+        return past if past.body["apiVersion"] == wanted.body["apiVersion"] else changed(past, result=None)
 
     def _add(
         self, wanted: Wanted, action: Action, prediction: Prediction, projection: Projection, **fields: Any
     ) -> None:
+        entry = wanted.entry()
         self._draft.changes.append(
             Change(
                 **naming(wanted.key, wanted.resource.api_version),
@@ -186,7 +196,8 @@ class Examiner:
                 exact=prediction.exact,
                 file=wanted.manifest.file,
                 line=wanted.manifest.line,
-                generated=wanted.entry().generated,
+                generated=entry.generated,
+                declared=entry.declared,
                 ignored=projection.ignore_rules,
                 **fields,
             )

@@ -1,7 +1,6 @@
 """Values that a chart makes anew at every render are set once and then kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from planner.diff.compare import same
@@ -81,7 +80,7 @@ def keep_generated_values(
             for path in map(parse_path, entry.generated if entry else ())
             if entry and path not in wanted.generated and same(get(body, path), get(baseline.body(entry.body), path))
         ]
-        return replace(wanted, body=body, generated=(*wanted.generated, *looked_up))
+        return wanted.rewritten(body, (*wanted.generated, *looked_up))
 
     target.objects = {key: settled(wanted) for key, wanted in target.objects.items()}
     target.hooks = [settled(wanted) for wanted in target.hooks]

@@ -3,8 +3,9 @@
 import re
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from planner.diff.managers import Ownership
 from planner.diff.sealing import scrub
@@ -45,8 +46,7 @@ def remains_of(hook: Wanted, baseline: Baseline) -> list[Entry]:
     return [entry for entry in remains if same_declaration(entry, hook) and entry.generated]
 
 
-@dataclass(frozen=True)
-class HookPlanner:
+class HookPlanner(Struct, frozen=True):
     world: World
     baseline: Baseline
     live: Mapping[ObjectKey, Doc]

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError
 from planner.model.objects import PART_OF_LABEL, Doc, ObjectKey
-from planner.ports import World
+from planner.ports import Listing, World
 
-_WORTH_A_LABELLED_LISTING = 3
-# Objects without the app's label are new or not yet adopted. Listing everything pays off only for many.
-_WORTH_A_FULL_LISTING = 25
+_WORTH_A_LISTING = 3
+# Objects without the app's label are new or not yet adopted. Looking for them, it reads only so many of others'.
+_OTHERS_FOR_EACH = 4
 
 
 class _Query(NamedTuple):
@@ -20,45 +21,49 @@ class _Query(NamedTuple):
     labels: str
 
 
+def read_as(world: World, versions: Mapping[ObjectKey, str]) -> dict[ObjectKey, Doc]:
+    """Each under this API version, or another if it is no longer served. A kind that is not served has no objects."""
+    reach = cache(world.cluster.catalog().any_version)
+    return read_live(
+        world, {key: resource for key, version in versions.items() if (resource := reach(version, key.kind))}
+    )
+
+
 def read_live(world: World, wanted: Mapping[ObjectKey, Resource]) -> dict[ObjectKey, Doc]:
     """An object that is left out of the result is known to be absent."""
     found: dict[ObjectKey, Doc] = {}
     unknown = dict(wanted)
     labelled = f"{PART_OF_LABEL}={world.app.applyset_id}"
-    rounds = (
-        (labelled, True, _WORTH_A_LABELLED_LISTING),
-        (labelled, False, _WORTH_A_LABELLED_LISTING),
-        ("", False, _WORTH_A_FULL_LISTING),
-    )
     listed: set[Resource] = set()
-    for labels, across_namespaces, least in rounds:
+    for labels, across_namespaces in ((labelled, True), (labelled, False), ("", False)):
         groups: dict[_Query, list[ObjectKey]] = defaultdict(list)
         for key, resource in unknown.items():
             if resource.listable and not (labels and resource in listed):
                 groups[_Query(resource, "" if across_namespaces else key.namespace, labels)].append(key)
-        queries = [
-            query
+        asked = [
+            (query, keys)
             for query, keys in groups.items()
-            if len(keys) >= least and (not across_namespaces or len({key.namespace for key in keys}) > 1)
+            if len(keys) >= _WORTH_A_LISTING and (not across_namespaces or len({key.namespace for key in keys}) > 1)
         ]
-        for query, items in zip(queries, world.run.map(lambda query: _list(world, query), queries), strict=True):
-            if items is None:
+        for (query, keys), listing in zip(asked, world.run.map(lambda each: _list(world, *each), asked), strict=True):
+            if listing is None:
                 continue
             listed.add(query.resource)
-            for key in groups[query]:
-                if (key.namespace, key.name) in items:
-                    found[key] = items[key.namespace, key.name]
-                if key in found or not labels:
+            items = {(item["metadata"].get("namespace", ""), item["metadata"]["name"]): item for item in listing.items}
+            for key in keys:
+                if item := items.get(key[2:]):
+                    found[key] = item
+                if item or (listing.complete and not labels):
                     del unknown[key]
     singles = world.run.map(lambda key: world.cluster.get(unknown[key], key.namespace, key.name), unknown)
     return found | {key: doc for key, doc in zip(unknown, singles, strict=True) if doc is not None}
 
 
-def _list(world: World, query: _Query) -> dict[tuple[str, str], Doc] | None:
+def _list(world: World, query: _Query, keys: list[ObjectKey]) -> Listing | None:
+    most = None if query.labels else len(keys) * (1 + _OTHERS_FOR_EACH)
     try:
-        items = world.cluster.list(query.resource, query.namespace, labels=query.labels).items
+        return world.cluster.list(query.resource, query.namespace, labels=query.labels, most=most)
     except ApiError as error:
         if error.lacks_permission:
             return None
         raise
-    return {(item["metadata"].get("namespace", ""), item["metadata"]["name"]): item for item in items}

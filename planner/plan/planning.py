@@ -1,9 +1,10 @@
 """Makes a plan: the target against the cluster, given what was last applied."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from planner.diff.sealing import Sealer
-from planner.model.catalog import Resource, kind_defined_by
+from planner.model.catalog import kind_defined_by
 from planner.model.errors import RefusedError
 from planner.model.objects import CRD, Doc, ObjectKey
 from planner.model.plan import Awaited, Bookkeeping, ClusterIdentity, Generated, Plan, naming
@@ -15,10 +16,11 @@ from planner.plan.examining import Examiner
 from planner.plan.file import finish_plan, summarise
 from planner.plan.generated import keep_generated_names, keep_generated_values, stale_checksums
 from planner.plan.hooks import HookPlanner, hooks_digest, remains_of
-from planner.plan.live import read_live
+from planner.plan.live import read_as
 from planner.plan.namespaces import plan_namespaces
 from planner.plan.ordering import put_in_order
 from planner.plan.prediction import Predictor, Upcoming
+from planner.plan.recall import Recall
 from planner.plan.removal import Remover
 from planner.plan.request import Request, occasion_of, runs_hooks
 from planner.plan.target import Target, build_target
@@ -28,10 +30,8 @@ from planner.record.reading import namespace_uid
 
 def make_plan(world: World, record: Record, request: Request) -> Plan:
     baseline = Baseline(world, record)
-    target = _target(world, baseline, request)
+    target, live = _target_and_live(world, baseline, request)
     draft = Draft(problems=target.problems)
-    world.run.stage("Reading the cluster")
-    live = read_live(world, _to_read(world, target, baseline))
     generated = keep_generated_values(target, baseline, live, request.options.regenerate) if request.is_rendered else []
     missing = set() if request.operation == "destroy" else plan_namespaces(world, target, live, draft)
     predictor = Predictor(world, _upcoming(target, baseline, live, missing))
@@ -54,10 +54,23 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
     return finish_plan(_assemble(world, baseline, request, target, draft, generated), world.keys)
 
 
+def _target_and_live(world: World, baseline: Baseline, request: Request) -> tuple[Target, dict[ObjectKey, Doc]]:
+    """The server lists what the record names while the target is built. What is new in it is read afterwards."""
+    world.run.stage("Reading the cluster")
+    recorded = {key: known.api_version for key, known in (baseline.intents | baseline.entries).items()}
+    world.cluster.catalog()
+    with ThreadPoolExecutor(1) as background:
+        early = background.submit(read_as, world, recorded)
+        target = _target(world, baseline, request)
+    named = [*target.objects.values(), *(hook for hook in target.hooks if hook.body["metadata"].get("name"))]
+    declared = {wanted.key: wanted.resource.api_version for wanted in named}
+    rest = {key: version for key, version in declared.items() if recorded.get(key) != version}
+    return target, {key: doc for key, doc in early.result().items() if key not in rest} | read_as(world, rest)
+
+
 def _target(world: World, baseline: Baseline, request: Request) -> Target:
-    target = build_target(
-        world.app, request.rendering.manifests, world.cluster.catalog(), Sealer(world.app, world.keys)
-    )
+    sealer, recall = Sealer(world.app, world.keys), Recall(world, baseline.record, refresh=request.options.refresh)
+    target = build_target(world.app, request.rendering.manifests, world.cluster.catalog(), sealer, recall)
     target.problems += request.rendering.problems
     if request.is_rendered:
         if not target.objects and not target.hooks and not target.problems:
@@ -71,15 +84,6 @@ def _target(world: World, baseline: Baseline, request: Request) -> Target:
     if outside:
         raise RefusedError(f"{world.app.id} declares objects outside its scope", details=outside)
     return target
-
-
-def _to_read(world: World, target: Target, baseline: Baseline) -> dict[ObjectKey, Resource]:
-    versions = {key: intent.api_version for key, intent in baseline.intents.items()}
-    versions |= {key: entry.api_version for key, entry in baseline.entries.items()}
-    named = [*target.objects.values(), *(hook for hook in target.hooks if hook.body["metadata"].get("name"))]
-    versions |= {wanted.key: wanted.resource.api_version for wanted in named}
-    catalog = world.cluster.catalog()
-    return {key: resource for key, version in versions.items() if (resource := catalog.any_version(version, key.kind))}
 
 
 def _upcoming(target: Target, baseline: Baseline, live: Mapping[ObjectKey, Doc], missing: set[ObjectKey]) -> Upcoming:

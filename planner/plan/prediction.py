@@ -1,7 +1,9 @@
 """What an apply will make of one object. The server is asked wherever it can be."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace as changed
 
 from planner.diff import fieldsets
 from planner.diff.fieldsets import Member
@@ -21,8 +23,7 @@ _MOST_ROUNDS = 10
 _PREREQUISITES = {"Role", "ClusterRole", "ServiceAccount", "PriorityClass", "RuntimeClass"}
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(Struct, frozen=True):
     doc: Doc
     exact: bool = True  # the document is the server's
     unvalidated: str | None = None  # why the server could not be asked
@@ -32,8 +33,7 @@ class Prediction:
     stuck: set[Member] = field(default_factory=set)  # added by hand, and the server will not let them go
 
 
-@dataclass(frozen=True)
-class Upcoming:
+class Upcoming(Struct, frozen=True):
     """What this plan brings that a dry run cannot count on yet."""
 
     new: Collection[ObjectKey]
@@ -96,7 +96,7 @@ class Predictor:
             return Prediction(merged(projection, body, taken), exact=False, immutable=refusal)
         # A new definition may bring new defaults.
         return (
-            replace(prediction, exact=False) if wanted.key.group_kind in self._upcoming.changing_kinds else prediction
+            changed(prediction, exact=False) if wanted.key.group_kind in self._upcoming.changing_kinds else prediction
         )
 
     def _ask_about_update(self, wanted: Wanted, projection: Projection, body: Doc, taken: set[Member]) -> Prediction:

@@ -18,9 +18,11 @@ def recorded_rendering(world: World, entries: Iterable[Entry]) -> Rendering:
     sealer = Sealer(world.app, world.keys)
     manifests = []
     for entry in listed:
-        sealed = bodies[entry.body]
-        sensitive = tuple(map(format_path, sealed_paths(sealed)))
-        manifests.append(Manifest(sealer.unseal(sealed), entry.file, 0, entry.generated, sensitive))
+        paths = sealed_paths(bodies[entry.body])
+        body = sealer.unseal(bodies[entry.body], paths)
+        manifests.append(
+            Manifest(body, entry.file, 0, entry.generated, tuple(map(format_path, paths)), recorded=entry.body)
+        )
     return Rendering(manifests)
 
 

@@ -1,8 +1,8 @@
 """Decides what becomes of the objects that the app owns and Git no longer declares."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.diff.managers import Ownership
@@ -32,8 +32,7 @@ from planner.plan.draft import Draft, Options
 from planner.ports import World
 
 
-@dataclass(frozen=True)
-class Remover:
+class Remover(Struct, frozen=True):
     world: World
     baseline: Baseline
     live: Mapping[ObjectKey, Doc]
@@ -45,6 +44,8 @@ class Remover:
         baseline = self.baseline
         leaving = sorted((baseline.entries.keys() | baseline.intents.keys()) - set(staying))
         forget = self._to_forget(leaving, staying)
+        if not leaving:
+            return
         still_wanted = {self.live[key]["metadata"]["uid"] for key in staying if key in self.live}
         remaining = set(staying)
         # Namespaces and definitions go last here, because whatever is kept may need them.

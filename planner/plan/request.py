@@ -1,6 +1,6 @@
 """What to plan, and whether that is an occasion for hooks."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from planner.model.objects import Rendering
 from planner.model.record import Operation, Origin, Record
@@ -12,8 +12,7 @@ from planner.plan.target import Target
 _OFTEN_MADE_AHEAD = ("Namespace", "CustomResourceDefinition", "Secret", "PersistentVolume", "PersistentVolumeClaim")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     operation: Operation
     origin: Origin
     rendering: Rendering

@@ -1,7 +1,8 @@
 """How an app stands: the cluster against the release in service, and the health of each object."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from planner.health.rules import can_have_health, health_of
 from planner.health.verdict import Health, State
@@ -13,8 +14,7 @@ from planner.ports import World
 _WORST_FIRST: tuple[State | Literal["missing"], ...] = ("degraded", "missing", "progressing", "suspended")
 
 
-@dataclass(frozen=True)
-class ObjectStatus:
+class ObjectStatus(Struct, frozen=True):
     entry: Entry
     change: Change | None  # what would mend it
     health: Health | None

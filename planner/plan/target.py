@@ -1,7 +1,9 @@
 """From rendered manifests to the objects that the app should have on this cluster."""
 
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace as changed
 
 from planner.diff.compare import same
 from planner.diff.sealing import Sealer, unmoving
@@ -13,25 +15,37 @@ from planner.model.objects import CRD, PART_OF_LABEL, Doc, Manifest, ObjectKey, 
 from planner.model.paths import Path, format_path, parse_path
 from planner.model.record import Entry
 from planner.plan.directives import BadDirectiveError, HookRule, has_sync_option, hook_rule, wave_of
+from planner.plan.recall import Recall
 from planner.plan.tidying import faults, tidy, tidy_path
 
 GENERATED_NAME: Path = ("metadata", "name")
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True, dict=True):
     key: ObjectKey
     resource: Resource
-    served: bool  # false while its CustomResourceDefinition is still to come
-    body: Doc
     manifest: Manifest
     sealer: Sealer
-    wave: int = 0
+    declared: str = ""  # the manifest's digest
+    known_hash: str = ""  # where the record tells it, the body may never be needed
+    prepared: Doc | None = None
+    served: bool = True  # false while its CustomResourceDefinition is still to come
     hook: HookRule | None = None
     generated: tuple[Path, ...] = ()
-    sensitive: tuple[Path, ...] = ()
 
     @cached_property
+    def body(self) -> Doc:
+        return self.prepared or _placed(self.sealer.app, tidy(self.manifest.body), self.resource)
+
+    @property
+    def wave(self) -> int:
+        return wave_of(self.body)
+
+    @property
+    def sensitive(self) -> tuple[Path, ...]:
+        return _paths(self.body, self.manifest.sensitive)
+
+    @property
     def to_seal(self) -> list[Path]:
         return [unmoving(path) for path in (*self.generated, *self.sensitive) if path != GENERATED_NAME]
 
@@ -39,53 +53,66 @@ class Wanted:
     def sealed(self) -> Doc:
         return self.sealer.seal(self.body, self.to_seal)
 
-    @cached_property
+    @property
     def hash(self) -> str:
-        return content_hash(self.sealed)
+        return self.known_hash or content_hash(self.sealed)
 
     def entry(self) -> Entry:
-        generated = tuple(map(format_path, self.generated))
-        return Entry(self.key, self.resource.api_version, self.hash, self.manifest.file, generated=generated)
+        generated, declared = tuple(map(format_path, self.generated)), "" if self.generated else self.declared
+        return Entry(
+            self.key, self.resource.api_version, self.hash, self.manifest.file, generated=generated, declared=declared
+        )
 
     def problem(self, message: str, field: str = "") -> Problem:
         return Problem(self.manifest.where, message, str(self.key), field)
 
     def renamed(self, name: str) -> "Wanted":
-        return replace(self, key=self.key._replace(name=name), body=with_metadata(self.body, name=name))
+        return self.rewritten(with_metadata(self.body, name=name), self.generated)
+
+    def rewritten(self, body: Doc, generated: tuple[Path, ...]) -> "Wanted":
+        return changed(self, key=key_of(body), prepared=body, generated=generated, declared="", known_hash="")
 
 
-@dataclass
-class Target:
+class Target(Struct):
     objects: dict[ObjectKey, Wanted] = field(default_factory=dict)
     hooks: list[Wanted] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 
-def build_target(app: App, manifests: list[Manifest], catalog: Catalog, sealer: Sealer) -> Target:
+def build_target(
+    app: App, manifests: list[Manifest], catalog: Catalog, sealer: Sealer, recall: Recall | None = None
+) -> Target:
     if len(manifests) > limits.OBJECTS:
         raise KubeplanError(
             f"{app.id} has more than {limits.OBJECTS:,} objects, which is the limit", hint="Split the app."
         )
     target = Target()
-    sound = []
+    sound: list[tuple[Manifest, str, Wanted | None]] = []
     for manifest in manifests:
-        found = [
-            Problem(manifest.where, message, _subject(manifest.body), format_path(path))
-            for path, message in faults(manifest.body)
-        ]
-        target.problems += found
-        if not found:
-            sound.append(manifest)
-    crds = (manifest.body for manifest in sound if key_of(manifest.body).group_kind == CRD)
-    coming = Catalog(resource for crd in crds for resource in defined_by(crd))
+        declared = recall.digest(manifest) if recall else ""
+        entry = recall.entry(manifest, declared) if recall else None
+        if entry and (resource := _unchanged_resource(entry, catalog)):
+            sound.append((manifest, declared, Wanted(entry.key, resource, manifest, sealer, declared, entry.body)))
+        elif found := list(faults(manifest.body)):
+            subject = _subject(manifest.body)
+            target.problems += [Problem(manifest.where, message, subject, format_path(path)) for path, message in found]
+        else:
+            sound.append((manifest, declared, None))
+    crds = (manifest.body for manifest, _, _ in sound if manifest.body["kind"] == CRD[1])
+    coming = Catalog(resource for crd in crds if key_of(crd).group_kind == CRD for resource in defined_by(crd))
     seen: dict[ObjectKey, Wanted] = {}
-    for manifest in sound:
-        wanted = _wanted(app, manifest, catalog, coming, sealer)
+    for manifest, declared, recalled in sound:
+        wanted = recalled or _wanted(manifest, declared, catalog, coming, sealer)
         if isinstance(wanted, Problem):
             target.problems.append(wanted)
         elif wanted is not None:
             _add(target, seen, wanted)
     return target
+
+
+def _unchanged_resource(entry: Entry, catalog: Catalog) -> Resource | None:
+    resource = catalog.by_version.get((entry.api_version, entry.key.kind))
+    return resource if resource and resource.namespaced == bool(entry.key.namespace) else None
 
 
 def _subject(doc: Doc) -> str:
@@ -94,7 +121,7 @@ def _subject(doc: Doc) -> str:
 
 
 def _add(target: Target, seen: dict[ObjectKey, Wanted], wanted: Wanted) -> None:
-    first = seen.setdefault(wanted.key, wanted) if wanted.body["metadata"].get("name") else wanted
+    first = seen.setdefault(wanted.key, wanted) if wanted.manifest.body["metadata"].get("name") else wanted
     # Two hooks may share a name if no plan runs both.
     apart = first.hook and wanted.hook and not dict(first.hook.runs).keys() & dict(wanted.hook.runs).keys()
     if first is not wanted and not apart:
@@ -106,13 +133,16 @@ def _add(target: Target, seen: dict[ObjectKey, Wanted], wanted: Wanted) -> None:
         target.objects[wanted.key] = wanted
 
 
-def _wanted(app: App, manifest: Manifest, catalog: Catalog, coming: Catalog, sealer: Sealer) -> Wanted | Problem | None:
+def _wanted(
+    manifest: Manifest, declared: str, catalog: Catalog, coming: Catalog, sealer: Sealer
+) -> Wanted | Problem | None:
     def problem(field: str, message: str) -> Problem:
         return Problem(manifest.where, message, _subject(manifest.body), field)
 
-    body = tidy(manifest.body)
+    app, body = sealer.app, tidy(manifest.body)
     try:
-        wave, hook = wave_of(body), hook_rule(body)
+        wave_of(body)
+        hook = hook_rule(body)
     except BadDirectiveError as error:
         return problem(format_path(("metadata", "annotations", error.annotation)), str(error))
     if hook and not hook.runs:
@@ -126,17 +156,25 @@ def _wanted(app: App, manifest: Manifest, catalog: Catalog, coming: Catalog, sea
         return problem("kind", _unknown_kind(api_version, kind, [*catalog.by_version, *coming.by_version]))
     if not metadata.get("name") and not hook:
         return problem("metadata.generateName", "is for hooks only; any other object needs a `name`")
+    key = key_of(_placed(app, body, resource))
+    if key.kind in ("ConfigMap", "Lease") and (key.namespace, key.name) == (app.record_namespace, app.record_name):
+        return problem("metadata.name", "is the name of this app's own record")
+    generated = _paths(body, manifest.generated)
+    return Wanted(key, resource, manifest, sealer, declared, "", body, served is not None, hook, generated)
+
+
+def _placed(app: App, tidied: Doc, resource: Resource) -> Doc:
+    """Gives a fresh copy its namespace and the app's label."""
+    metadata = tidied["metadata"]
     namespace = metadata.pop("namespace", None) or app.namespace
     if resource.namespaced:
         metadata["namespace"] = namespace
     metadata["labels"] = {**metadata.get("labels", {}), PART_OF_LABEL: app.applyset_id}
-    key = key_of(body)
-    if key.kind in ("ConfigMap", "Lease") and (key.namespace, key.name) == (app.record_namespace, app.record_name):
-        return problem("metadata.name", "is the name of this app's own record")
-    generated, sensitive = (
-        tuple(tidy_path(body, parse_path(path)) for path in paths) for paths in (manifest.generated, manifest.sensitive)
-    )
-    return Wanted(key, resource, served is not None, body, manifest, sealer, wave, hook, generated, sensitive)
+    return tidied
+
+
+def _paths(body: Doc, texts: tuple[str, ...]) -> tuple[Path, ...]:
+    return tuple(tidy_path(body, parse_path(text)) for text in texts) if texts else ()
 
 
 def _unknown_kind(api_version: str, kind: str, known: list[tuple[str, str]]) -> str:

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from planner.diff.projection import content
 from planner.model.objects import JOB, LAST_APPLIED_ANNOTATION, SECRET, Doc, dig, is_built_in, key_of
 from planner.model.paths import Path
@@ -77,20 +79,23 @@ def tidy(doc: Doc) -> Doc:
         values.pop(LAST_APPLIED_ANNOTATION, None)
         if values:
             metadata[name] = values
-    if key_of(body).group_kind == SECRET:
+    group, _ = kind = key_of(body).group_kind
+    if kind == SECRET:
         # Server-side apply never removes a key that came in through `stringData`.
         data = {name: _decoded(value or "") or b"" for name, value in (body.pop("data", None) or {}).items()}
         data |= {name: (value or "").encode() for name, value in (body.pop("stringData", None) or {}).items()}
         if data:
             body["data"] = {name: base64.b64encode(value).decode() for name, value in data.items()}
-    elif key_of(body).group_kind == ("", "ConfigMap") and isinstance(body.get("data"), dict):
+    elif kind == ("", "ConfigMap") and isinstance(body.get("data"), dict):
         body["data"] = {name: "" if value is None else value for name, value in body["data"].items()}
-    elif key_of(body).group_kind in (JOB, ("", "ReplicationController")) and "labels" not in metadata:
+    elif kind in (JOB, ("", "ReplicationController")) and "labels" not in metadata:
         # The server copies these to an object with no labels, and the app's own label would stop it.
         inherited = dig(body, "spec", "template", "metadata", "labels")
         metadata |= {"labels": inherited} if isinstance(inherited, dict) else {}
+    if b"null" not in msgspec.json.encode(body):  # far quicker than the walk
+        return body
     # A custom resource's schema may give null a meaning.
-    tidied: Doc = _without_nulls(body) if is_built_in(key_of(body).group) else _without_nulls(body, depth=2)
+    tidied: Doc = _without_nulls(body) if is_built_in(group) else _without_nulls(body, depth=2)
     return tidied
 
 

@@ -1,7 +1,6 @@
 """Writes the record. Parts go first and the head last, so that a crash between them leaves the old record whole."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import msgspec
 from msgspec.structs import replace as changed
@@ -36,7 +35,7 @@ class RecordWriter:
             metadata = self._empty_parent()["metadata"]
             old = Record(metadata["uid"], metadata["resourceVersion"])
         if old.head.key_id not in ("", world.keys.current_id):  # packs under the old key go
-            index, old = index or old.index, replace(old, head=changed(old.head, packs=[], packed=0), index=Index())
+            index, old = index or old.index, changed(old, head=changed(old.head, packs=[], packed=0), index=Index())
         if index and self._rotating:
             index = self._resealed(index)
         head = changed(head, index=old.head.index, packs=old.head.packs, packed=old.head.packed)

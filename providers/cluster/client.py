@@ -62,9 +62,16 @@ class HttpCluster:
             raise
 
     def list(
-        self, resource: Resource, namespace: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
+        self,
+        resource: Resource,
+        namespace: str,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+        most: int | None = None,
     ) -> Listing:
-        query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE, "continue": ""}
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": min(most or _PAGE, _PAGE), "continue": ""}
         accept = _METADATA_ONLY if metadata_only else "application/json"
         items = []
         while True:
@@ -78,8 +85,8 @@ class HttpCluster:
                 item["apiVersion"], item["kind"] = resource.api_version, resource.kind
                 items.append(item)
             query["continue"] = page["metadata"].get("continue")
-            if not query["continue"]:
-                return Listing(items, page["metadata"].get("resourceVersion", ""))
+            if not query["continue"] or (most and len(items) >= most):
+                return Listing(items, page["metadata"].get("resourceVersion", ""), complete=not query["continue"])
 
     def replay(self, resource: Resource, namespace: str, name: str, since: str) -> Sequence[Doc] | None:
         query = {
@@ -99,7 +106,7 @@ class HttpCluster:
         self, resource: Resource, namespace: str, *, labels: str = "", fields: str = ""
     ) -> Iterator[tuple[str, Doc]]:
         """The objects that exist, as `LISTED`, then `CAUGHT_UP`, then every event. Raises once it cannot go on."""
-        items, since = self.list(resource, namespace, labels=labels, fields=fields)
+        items, since, _ = self.list(resource, namespace, labels=labels, fields=fields)
         yield from (("LISTED", item) for item in items)
         yield "CAUGHT_UP", {}
         query = {

@@ -3,10 +3,11 @@
 import base64
 import threading
 import time
-from dataclasses import dataclass
 from datetime import datetime
 from math import inf
 from pathlib import Path
+
+from msgspec import Struct
 
 from planner.model.errors import KubeplanError
 from planner.model.objects import Doc
@@ -17,8 +18,7 @@ _REREAD_SECONDS = 60
 _EARLY_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Credentials:
+class Credentials(Struct, frozen=True):
     authorization: str | None = None
     certificate: bytes | None = None  # with its private key, as PEM
     expires: float = inf

@@ -2,8 +2,9 @@
 
 import base64
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from planner.model.errors import KubeplanError, did_you_mean
 from planner.model.objects import Doc
@@ -14,8 +15,7 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _FILE_SETTINGS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """A kubeconfig's `cluster` and `user`, with absolute paths."""
 
     name: str

@@ -38,12 +38,18 @@ class Transport:
         self._authority = pem(context.cluster, "certificate-authority")
         self.ca_digest = hashlib.sha256(b"".join(self._authority.split())).hexdigest() if self._authority else None
         self.credentials = CredentialSource(context)
-        self._pools: dict[bytes | None, urllib3.PoolManager] = {}
+        self._pools: dict[bytes | None, urllib3.PoolManager | urllib3.HTTPConnectionPool] = {}
         self._turn = threading.Lock()
         self._throttled_until = 0.0
         self._clock_offset = timedelta()
         self._headers = urllib3.HTTPHeaderDict({"User-Agent": "kubeplan"})
         self._is_local = is_loopback(urlsplit(self.server).hostname or "")
+        # As in kubectl, the proxy variables do not apply to this machine itself.
+        self._proxy = context.cluster.get("proxy-url") or (
+            None if self._is_local else proxy_from_environment(self.server)
+        )
+        # Only a proxy needs the whole URL, which is slow to parse for each of many requests.
+        self._prefix = self.server if self._proxy else urlsplit(self.server).path
         if not context.cluster.get("disable-compression") and not self._is_local:
             self._headers["Accept-Encoding"] = "gzip"
         for setting, header in _IMPERSONATION.items():
@@ -69,14 +75,14 @@ class Transport:
         """A write is sent again only after an answer that says it did not happen."""
         query = {name: value for name, value in (query or {}).items() if value}
         pauses = iter(_PAUSES if method == "GET" or "dryRun" in query else ())
-        url = f"{self.server}{path}{'?' if query else ''}{urlencode(query)}"
+        target = f"{self._prefix}{path}{'?' if query else ''}{urlencode(query)}"
         credentials, renewed, throttles = self.credentials.current(), False, 0
         while True:
             if (held := self._throttled_until - time.monotonic()) > 0:
                 time.sleep(held)
             try:
                 response = self._send(
-                    method, url, body, {"Accept": accept, "Content-Type": content_type}, credentials, stream
+                    method, target, body, {"Accept": accept, "Content-Type": content_type}, credentials, stream
                 )
                 if response.status < 300:
                     return response
@@ -98,14 +104,14 @@ class Transport:
                 time.sleep(pause)
 
     def _send(
-        self, method: str, url: str, body: bytes | None, extra: Doc, credentials: Credentials, stream: bool
+        self, method: str, target: str, body: bytes | None, extra: Doc, credentials: Credentials, stream: bool
     ) -> urllib3.BaseHTTPResponse:
         headers = self._headers | extra
-        if credentials.authorization and (url.startswith("https:") or self._is_local):
+        if credentials.authorization and (self.server.startswith("https:") or self._is_local):
             headers["Authorization"] = credentials.authorization
         try:
             response = self._pool(credentials.certificate).urlopen(
-                method, url, body=body, headers=headers, redirect=False, preload_content=not stream
+                method, target, body=body, headers=headers, redirect=False, preload_content=not stream
             )
         except (urllib3.exceptions.HTTPError, OSError) as error:
             raise connection_failure(
@@ -116,15 +122,14 @@ class Transport:
             self._clock_offset = offset if abs(offset) > timedelta(seconds=3) else timedelta()
         return response
 
-    def _pool(self, certificate: bytes | None) -> urllib3.PoolManager:
+    def _pool(self, certificate: bytes | None) -> urllib3.PoolManager | urllib3.HTTPConnectionPool:
         with self._turn:
             if certificate not in self._pools:
                 cluster = self.context.cluster
-                # As in kubectl, the proxy variables do not apply to this machine itself.
-                proxy = cluster.get("proxy-url") or (None if self._is_local else proxy_from_environment(self.server))
                 tls = {"ssl_context": self._tls(certificate), "server_hostname": cluster.get("tls-server-name")}
                 tls["cert_reqs"] = ssl.CERT_NONE if cluster.get("insecure-skip-tls-verify") else ssl.CERT_REQUIRED
-                self._pools[certificate] = pool_for(proxy, maxsize=2 * WORKERS, **tls)
+                pools = pool_for(self._proxy, maxsize=2 * WORKERS, **tls)
+                self._pools[certificate] = pools if self._proxy else pools.connection_from_url(self.server)
             return self._pools[certificate]
 
     def _tls(self, certificate: bytes | None) -> ssl.SSLContext:

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import partial
@@ -11,6 +10,7 @@ from itertools import islice
 from typing import TypeVar
 
 from dulwich.objects import Commit
+from msgspec import Struct
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
 from planner.model.record import CommitNote
@@ -18,7 +18,6 @@ from providers.git.ancestry import ancestors, only_in
 from providers.git.mirror import DamagedCacheError, Listing, Mirror
 from providers.git.remote import local_path, talk_to
 from providers.git.settings import RepositorySettings
-from providers.git.signing import signer_of
 from providers.git.trees import CommitTree
 from providers.secrets.references import References
 
@@ -28,8 +27,7 @@ _MOST_COMMITS_LISTED = 100
 _SHA = re.compile(r"[0-9a-fA-F]{7,40}")
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Struct, frozen=True):
     ref: str | None
     sha: str
     subject: str
@@ -92,7 +90,11 @@ class Repository:
 
     def _trusted(self, ref: str | None, commit: Commit) -> Revision:
         self._check_age(commit)
-        return self._revision(ref, commit, signer_of(commit, self.settings) if self.settings.require_signed else None)
+        if not self.settings.require_signed:
+            return self._revision(ref, commit)
+        from providers.git.signing import signer_of
+
+        return self._revision(ref, commit, signer_of(commit, self.settings))
 
     def preview(self, requested: str) -> Revision:
         """Any ref that the server has, or any commit on one. No rule applies, so the result must not be trusted."""

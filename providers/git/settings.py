@@ -1,13 +1,13 @@
 """Where a repository is, and which of its commits may be used."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class RepositorySettings:
+
+class RepositorySettings(Struct, frozen=True):
     name: str
     url: str
     base: Path  # where a relative path starts

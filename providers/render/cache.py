@@ -2,10 +2,10 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from planner.model.objects import Rendering, content_hash
 from providers.files import private_folder, write_whole
@@ -14,8 +14,7 @@ from providers.secrets.keys import Key
 _CACHED_RENDERS = 8
 
 
-@dataclass(frozen=True)
-class RenderCache:
+class RenderCache(Struct, frozen=True):
     folder: Path
     key: Key
 

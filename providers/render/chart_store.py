@@ -5,12 +5,12 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urljoin, urlsplit
 
 import yaml
+from msgspec import Struct
 
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError, UnavailableError, did_you_mean
@@ -24,8 +24,7 @@ _CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 _INDEX_BYTES = 256 * limits.MIB
 
 
-@dataclass(frozen=True)
-class ChartSource:
+class ChartSource(Struct, frozen=True):
     chart: PinnedChart
     key: str  # where the config names it
     username: str | None = None
@@ -37,8 +36,7 @@ def _digest(data: bytes) -> str:
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
 
-@dataclass(frozen=True)
-class ChartStore:
+class ChartStore(Struct, frozen=True):
     folder: Path
     references: References
 

@@ -4,10 +4,10 @@ import posixpath
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
+from msgspec import Struct, field
 from msgspec.structs import replace as changed
 
 from planner.model.catalog import defined_by
@@ -21,8 +21,7 @@ from providers.render.values import read_values, secret_defaults
 from providers.secrets.content import ContentSecrets, filled
 
 
-@dataclass(frozen=True)
-class HelmSettings:
+class HelmSettings(Struct, frozen=True):
     release: str
     namespace: str
     values_files: tuple[str, ...] = ()
@@ -31,8 +30,7 @@ class HelmSettings:
     dependencies: tuple[PinnedChart, ...] = ()
 
 
-@dataclass(frozen=True)
-class ChartContext:
+class ChartContext(Struct, frozen=True):
     """What a chart needs from outside the commit."""
 
     capabilities: Callable[[], Capabilities]
@@ -116,7 +114,7 @@ def _twice(helm: Helm, values: Doc, again: Doc | None, capabilities: Capabilitie
     # The chart's own definitions will be served once it is applied, and it must render the same then.
     served = {*capabilities.api_versions, *(name for manifest in first.manifests for name in _defined(manifest.body))}
     if len(served) > len(set(capabilities.api_versions)):
-        return _twice(helm, values, again, replace(capabilities, api_versions=tuple(sorted(served))))
+        return _twice(helm, values, again, changed(capabilities, api_versions=tuple(sorted(served))))
     return changed(first, manifests=mark_generated(first.manifests, second.manifests)), capabilities
 
 

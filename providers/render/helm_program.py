@@ -6,9 +6,10 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from planner.model import limits
 from planner.model.errors import InvalidInputError
@@ -24,8 +25,7 @@ _UNKNOWN_KIND = "ensure CRDs are installed first"
 ClusterAccess = Callable[[Path], Mapping[str, str]]
 
 
-@dataclass(frozen=True)
-class Capabilities:
+class Capabilities(Struct, frozen=True):
     """What a chart may know of the cluster without reading it."""
 
     kube_version: str | None = None

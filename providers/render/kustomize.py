@@ -5,10 +5,11 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from planner.model.errors import InvalidInputError, KubeplanError, RefusedError
 from planner.model.objects import Manifest, Rendering, dig
@@ -77,8 +78,7 @@ def _line_of(body: dict[str, Any], documents: list[Document]) -> int:
     return max(names)[1] if names else 1
 
 
-@dataclass
-class _Exporter:
+class _Exporter(Struct):
     reader: Reader
     content: ContentSecrets
     destination: Path

@@ -2,10 +2,10 @@
 
 import posixpath
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
@@ -25,8 +25,7 @@ Renderer = Literal["helm", "kustomize", "plain"]
 _RENDER_VERSION = 2
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     path: str
     helm: HelmSettings
     environment: Doc | None  # the environment file's values

@@ -7,10 +7,10 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from msgspec import Struct
 
 from planner.model.errors import KubeplanError
 from planner.model.run import Run
@@ -24,8 +24,7 @@ _START_SECONDS, _STOP_SECONDS = 120, 30
 _MARKER = ".kubeplan-sandbox"
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Struct, frozen=True):
     kubeconfig: Path
     server: str
     kubectl: Path

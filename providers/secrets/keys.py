@@ -35,17 +35,19 @@ class Key:
             raise KubeplanError(
                 f"{origin} is not a key: it must be 32 bytes in base64", hint="Make one with `kubeplan key generate`."
             )
-        self._subkeys: dict[str, bytes] = {}
+        self._macs: dict[str, hmac.HMAC] = {}
         self.id = self._subkey("id").hex()[:16]
         self._cipher = AESGCM(self._subkey("seal"))
 
     def _subkey(self, purpose: str) -> bytes:
-        if purpose not in self._subkeys:
-            self._subkeys[purpose] = hmac.digest(self._secret, f"kubeplan/v1/{purpose}".encode(), "sha256")
-        return self._subkeys[purpose]
+        return hmac.digest(self._secret, f"kubeplan/v1/{purpose}".encode(), "sha256")
 
     def mac(self, purpose: str, data: bytes) -> bytes:
-        return hmac.digest(self._subkey(f"mac/{purpose}"), data, "sha256")
+        if purpose not in self._macs:
+            self._macs[purpose] = hmac.new(self._subkey(f"mac/{purpose}"), digestmod="sha256")
+        mac = self._macs[purpose].copy()
+        mac.update(data)
+        return mac.digest()
 
     def encrypt(self, plaintext: bytes, context: bytes) -> bytes:
         # The nonce is a keyed digest of the input: it repeats only where the whole ciphertext does.

@@ -3,9 +3,10 @@
 import base64
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from providers.signatures.sshsig import BadSignatureError, key_fingerprint
 
@@ -21,8 +22,7 @@ def matches_list(text: str, patterns: Iterable[str]) -> bool:
     return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
 
 
-@dataclass(frozen=True)
-class Signer:
+class Signer(Struct, frozen=True):
     principals: tuple[str, ...]
     public_key: bytes
     namespaces: str = "*"

@@ -4,8 +4,9 @@ import base64
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from planner.model.errors import KubeplanError, RefusedError
 from planner.model.plan import Approval, Plan
@@ -17,8 +18,7 @@ from providers.signatures.sshsig import BadSignatureError
 NAMESPACE = "kubeplan-approval"
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     key: str
     people: tuple[str, ...] = ()  # every name that the signers file gives the key
     problem: str | None = None
@@ -58,8 +58,7 @@ def approvers(verdicts: list[Verdict]) -> list[str]:
     return people
 
 
-@dataclass(frozen=True)
-class ApprovalPolicy:
+class ApprovalPolicy(Struct, frozen=True):
     required: int
     allowed_signers: Path | None
 

@@ -5,18 +5,12 @@ import binascii
 import hashlib
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
-from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
-from cryptography.hazmat.primitives.serialization import load_ssh_public_key
+from msgspec import Struct
 
 BEGIN, _END = "-----BEGIN SSH SIGNATURE-----", "-----END SSH SIGNATURE-----"
 _MAGIC, _VERSION = b"SSHSIG", (1).to_bytes(4)
-_RSA_HASHES = {b"rsa-sha2-256": hashes.SHA256(), b"rsa-sha2-512": hashes.SHA512()}
-_CURVE_HASHES = {256: hashes.SHA256(), 384: hashes.SHA384(), 521: hashes.SHA512()}
 _SMALLEST_RSA_KEY = 1024
 _KEY_TYPES = {
     b"ssh-ed25519", b"ssh-rsa", b"ecdsa-sha2-nistp256", b"ecdsa-sha2-nistp384", b"ecdsa-sha2-nistp521",
@@ -28,8 +22,7 @@ class BadSignatureError(Exception):
     """Its message completes the sentence "the signature ..."."""
 
 
-@dataclass
-class Wire:
+class Wire(Struct):
     """Reads SSH's length-prefixed encoding."""
 
     rest: bytes
@@ -85,6 +78,13 @@ def verify(armored: str, message: bytes, namespace: str) -> bytes:
 
 
 def _check(public_key: bytes, signature: Wire, data: bytes) -> None:
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+    from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
+    from cryptography.hazmat.primitives.serialization import load_ssh_public_key
+
+    rsa_hashes = {b"rsa-sha2-256": hashes.SHA256(), b"rsa-sha2-512": hashes.SHA512()}
+    curve_hashes = {256: hashes.SHA256(), 384: hashes.SHA384(), 521: hashes.SHA512()}
     fields = Wire(public_key)
     key_type, algorithm, value = fields.string(), signature.string(), signature.string()
     if b"-cert-" in key_type:
@@ -96,17 +96,17 @@ def _check(public_key: bytes, signature: Wire, data: bytes) -> None:
     if (
         signature.rest
         or key_type not in _KEY_TYPES
-        or algorithm not in (_RSA_HASHES if key_type == b"ssh-rsa" else (key_type,))
+        or algorithm not in (rsa_hashes if key_type == b"ssh-rsa" else (key_type,))
     ):
         raise BadSignatureError("uses an algorithm that is not accepted")
     key = load_ssh_public_key(key_type + b" " + base64.b64encode(public_key))
     if isinstance(key, ed25519.Ed25519PublicKey):
         key.verify(value, data)
     elif isinstance(key, rsa.RSAPublicKey) and key.key_size >= _SMALLEST_RSA_KEY:
-        key.verify(value.rjust((key.key_size + 7) // 8, b"\0"), data, padding.PKCS1v15(), _RSA_HASHES[algorithm])
+        key.verify(value.rjust((key.key_size + 7) // 8, b"\0"), data, padding.PKCS1v15(), rsa_hashes[algorithm])
     elif isinstance(key, ec.EllipticCurvePublicKey):
         pair = Wire(value)
         encoded = encode_dss_signature(int.from_bytes(pair.string()), int.from_bytes(pair.string()))
-        key.verify(encoded, data, ec.ECDSA(_CURVE_HASHES[key.key_size]))
+        key.verify(encoded, data, ec.ECDSA(curve_hashes[key.key_size]))
     else:
         raise BadSignatureError("uses a key that is too weak")

@@ -45,9 +45,7 @@ def test_damage_deep_in_the_state_file_is_mended_in_the_same_run(project):
 def test_a_state_file_of_a_newer_version_is_left_alone(project):
     project.sync(config_map())
     with closing(sqlite3.connect(project.state / "state.db")) as db, db:
-        db.execute(
-            "INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('kubeplan', '999_future', '')"
-        )
+        db.execute("PRAGMA user_version = 999")
 
     assert "written by a newer kubeplan" in project.run("plan", code=1).err
 

@@ -41,3 +41,23 @@ def test_custom_resources_follow_generation_and_conditions(status, expected):
     )
 
     assert (health and (health.state, health.final)) == expected
+
+
+@pytest.mark.parametrize(
+    ("ttl", "condition", "state"),
+    [
+        (0, "Complete", "healthy"),
+        (0, "Failed", "degraded"),
+        (0, "Suspended", "progressing"),
+        (None, "Complete", "progressing"),
+    ],
+)
+def test_a_job_that_is_deleting_itself_is_judged_by_how_it_ended(ttl, condition, state):
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": "migrate", "deletionTimestamp": "2026-01-01T00:00:00Z"},
+        "spec": {"ttlSecondsAfterFinished": ttl},
+        "status": {"conditions": [{"type": condition, "status": "True"}]},
+    }
+    assert health_of(job).state == state

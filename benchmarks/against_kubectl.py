@@ -1,0 +1,141 @@
+"""kubeplan and kubectl side by side, as whole processes. Name some of the parts below to run only those."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from benchmarks.distance import at_a_distance
+from benchmarks.fleet import bench_project, service_objects
+from benchmarks.meter import Meter
+from benchmarks.timing import Cost, median, until_quiet
+
+NAMESPACES = 10
+STACK = Path(__file__).parents[2] / "shared" / "corpus" / "kube-prometheus" / "manifests"
+DIFF, APPLY = ("diff", "--server-side", "--concurrency=8"), ("apply", "--server-side")
+
+
+class Fleet:
+    """Each tool has its own copy in its own namespaces, so that neither meets the other's field manager."""
+
+    def __init__(self, meter: Meter, name: str, objects: int) -> None:
+        self.meter, self.name, self._services = meter, name, objects // 5
+        self._copies, self._versions = (name, f"{name}-kubectl"), count(2)
+        self.files = ("--filename", meter.project.repository / self._copies[1])
+        for copy in self._copies:
+            for number in range(NAMESPACES):
+                meter.project.cluster.create_namespace(f"{copy}-{number}")
+        meter.project.configure(name, path=name, namespace=f"{name}-0")
+        self._commit(range(self._services), 1)
+
+    def _commit(self, services: range, version: int) -> None:
+        self.meter.project.commit(
+            {
+                f"{copy}/s{number}.yaml": service_objects(f"s{number}", f"{copy}-{number % NAMESPACES}", version)
+                for copy in self._copies
+                for number in services
+            }
+        )
+
+    def change(self, services: int | None = None) -> None:
+        """One object in each of these many services; by default, one object in a hundred."""
+        self._commit(range(services or self._services // 20), next(self._versions))
+
+    def plan(self, *, changes: bool, **environment: str) -> Cost:
+        arguments = ("plan", self.name, "-o", "plan.json", "--detailed-exitcode")
+        return self.meter.kubeplan(*arguments, codes=(2 if changes else 0,), **environment)
+
+    def apply(self) -> Cost:
+        return self.meter.kubeplan("apply", "plan.json")
+
+    def create(self) -> tuple[Cost, Cost]:
+        self.plan(changes=True)
+        until_quiet()
+        ours = self.apply()
+        until_quiet()
+        theirs = self.meter.kubectl(*APPLY, *self.files)
+        until_quiet()
+        return ours, theirs
+
+
+def report(title: str, rows: dict[str, list[tuple[Cost, Cost]]]) -> None:
+    print(f"\n| {title} | times faster | kubeplan | kubectl | runs |\n| --- | --- | --- | --- | --- |")
+    for name, pairs in rows.items():
+        ours, theirs = (median(list(costs)) for costs in zip(*pairs, strict=True))
+        print(f"| {name} | {theirs.seconds / ours.seconds:.1f} | {ours} | {theirs} | {len(pairs)} |", flush=True)
+
+
+def compare(meter: Meter, title: str, objects: int, rounds: int, creations: int = 1) -> None:
+    fleet = Fleet(meter, "fleet", objects)
+    created = [fleet.create()]
+    print(f"\nstate file after the first release: {state_size(meter) / 2**20:.1f} MB")
+    names = ("plan, nothing changed", "drift, nothing changed", "plan with no caches and no state file")
+    rows: dict[str, list[tuple[Cost, Cost]]] = {name: [] for name in (*names, "plan of 1%", "plan and apply of 1%")}
+    for number in range(rounds):
+        theirs = meter.kubectl(*DIFF, *fleet.files)
+        until_quiet()
+        costs = (
+            fleet.plan(changes=False),
+            meter.kubeplan("drift", fleet.name),
+            fleet.plan(changes=False, KUBEPLAN_STATE_DIR=f"empty-{number}"),
+        )
+        for name, ours in zip(names, costs, strict=True):
+            rows[name].append((ours, theirs))
+        fleet.change()
+        planned, applied = fleet.plan(changes=True), fleet.apply()
+        theirs = meter.kubectl(*DIFF, *fleet.files, codes=(1,))
+        rows["plan of 1%"].append((planned, theirs))
+        rows["plan and apply of 1%"].append((planned + applied, theirs + meter.kubectl(*APPLY, *fleet.files)))
+    created += [Fleet(meter, f"more{number}", objects).create() for number in range(1, creations)]
+    report(title, rows | {"apply, all new": created})
+
+
+def remote(meter: Meter) -> None:
+    with at_a_distance(meter.project.cluster.server, 0.05) as server:
+        meter.connect_to(server)
+        compare(meter, "1,000 objects, 50 ms away", 1000, rounds=1)
+
+
+def stack(meter: Meter) -> None:
+    """Neither tool changes anything, so both read the same objects."""
+    project = meter.project
+    project.configure("stack", path="stack", namespace="monitoring")
+    project.commit({f"stack/{file.relative_to(STACK)}": file.read_bytes() for file in STACK.rglob("*.yaml")})
+    meter.kubeplan("plan", "stack", "-o", "plan.json")
+    meter.kubeplan("apply", "plan.json", "--no-wait")
+    until_quiet()
+    ours = partial(meter.kubeplan, "plan", "stack", "--detailed-exitcode")
+    files = ("--recursive", "--filename", project.repository / "stack")
+    theirs = partial(meter.kubectl, *DIFF, "--force-conflicts", *files, codes=(0, 1))
+    report("kube-prometheus", {"plan, nothing changed": [(ours(), theirs()) for _ in range(5)]})
+
+
+def state_size(meter: Meter) -> int:
+    return sum(file.stat().st_size for file in meter.project.state.glob("state.db*"))
+
+
+def growth(meter: Meter) -> None:
+    fleet, sizes = Fleet(meter, "fleet", 1000), []
+    for _ in range(101):
+        fleet.plan(changes=True)
+        fleet.apply()
+        sizes.append(state_size(meter) / 2**20)
+        fleet.change(1)
+    print(f"\nstate file of 1,000 objects: {sizes[0]:.2f} MB; after 100 releases of one change: {sizes[-1]:.2f} MB")
+
+
+PARTS: dict[str, Callable[[Meter], None]] = {
+    "small": partial(compare, title="1,000 objects", objects=1000, rounds=5, creations=3),
+    "large": partial(compare, title="10,000 objects", objects=10_000, rounds=3),
+    "remote": remote,
+    "stack": stack,
+    "growth": growth,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - PARTS.keys():
+        sys.exit(f"there is no part {unknown.pop()}; there are {', '.join(PARTS)}")
+    for part in sys.argv[1:] or PARTS:
+        with bench_project() as project:
+            PARTS[part](Meter(project))

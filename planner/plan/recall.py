@@ -1,0 +1,46 @@
+"""Tells cheaply that a manifest, or a live object, is exactly what the last apply saw. `--refresh` does without."""
+
+import msgspec
+
+from planner.diff.managers import Ownership, Role
+from planner.diff.projection import FINGERPRINT_VERSION
+from planner.model.app import App
+from planner.model.objects import Doc, Manifest, group_of, is_built_in, is_terminating
+from planner.model.record import Entry, Record
+from planner.ports import World
+
+# Raise it whenever `build_target` would make another body of the same manifest, or find a new fault in it.
+_TARGET_VERSION = 1
+
+
+class Recall:
+    def __init__(self, world: World, record: Record, *, refresh: bool) -> None:
+        self._mac = world.keys.mac
+        self._setting = msgspec.json.encode([_TARGET_VERSION, world.app.namespace, world.app.applyset_id])
+        usable = not refresh and record.head.key_id == world.keys.current_id  # a new key seals to other hashes
+        entries = [
+            entry for entry in record.index.inventory if usable and entry.role == "object" and not entry.generated
+        ]
+        self._entries = {name: entry for entry in entries for name in (entry.declared, entry.body) if name}
+
+    def digest(self, manifest: Manifest) -> str:
+        """Keyed, as a manifest may hold secrets. Empty where the body does not follow from the manifest alone."""
+        if manifest.generated or manifest.recorded:
+            return ""
+        return self._mac("declared", self._setting + msgspec.json.encode((manifest.body, manifest.sensitive)))[:32]
+
+    def entry(self, manifest: Manifest, digest: str) -> Entry | None:
+        """The one whose body this manifest is known to give."""
+        return None if manifest.generated else self._entries.get(digest or manifest.recorded)
+
+
+def stamp_of(app: App, live: Doc) -> str:
+    """Any write moves the resourceVersion, and any new rule may find something new in the same object."""
+    return f"{FINGERPRINT_VERSION}:{app.rules_digest}:{live['metadata'].get('resourceVersion')}"
+
+
+def stamp_after_write(app: App, ownership: Ownership) -> str:
+    """Empty for an object with others' fields to report, or of a kind whose definition may change how it reads."""
+    alone = all(manager.role in (Role.THIS_APP, Role.CONTROLLER) for manager in ownership.managers)
+    plain = alone and ownership.is_ours and not is_terminating(ownership.live)
+    return stamp_of(app, ownership.live) if plain and is_built_in(group_of(ownership.live["apiVersion"])) else ""
