@@ -46,13 +46,13 @@ class Fleet:
         arguments = ("plan", self.name, "-o", "plan.json", "--detailed-exitcode")
         return self.meter.kubeplan(*arguments, codes=(2 if changes else 0,), **environment)
 
-    def apply(self) -> Cost:
-        return self.meter.kubeplan("apply", "plan.json")
+    def apply(self, *options: str) -> Cost:
+        return self.meter.kubeplan("apply", "plan.json", *options)
 
-    def create(self) -> tuple[Cost, Cost]:
+    def create(self, *options: str) -> tuple[Cost, Cost]:
         self.plan(changes=True)
         until_quiet()
-        ours = self.apply()
+        ours = self.apply(*options)
         until_quiet()
         theirs = self.meter.kubectl(*APPLY, *self.files)
         until_quiet()
@@ -88,7 +88,9 @@ def compare(meter: Meter, title: str, objects: int, rounds: int, creations: int 
         rows["plan of 1%"].append((planned, theirs))
         rows["plan and apply of 1%"].append((planned + applied, theirs + meter.kubectl(*APPLY, *fleet.files)))
     created += [Fleet(meter, f"more{number}", objects).create() for number in range(1, creations)]
-    report(title, rows | {"apply, all new": created})
+    # kubectl never waits for health.
+    unawaited = [Fleet(meter, f"hasty{number}", objects).create("--no-wait") for number in range(creations)]
+    report(title, rows | {"apply, all new": created, "apply, all new, with `--no-wait`": unawaited})
 
 
 def remote(meter: Meter) -> None:

@@ -1,6 +1,5 @@
-"""How fast `watch` heals and syncs, and what it costs when idle. Linux only, as it reads /proc."""
+"""How fast `watch` heals and syncs, and what it costs when idle."""
 
-import os
 import re
 import statistics
 import subprocess
@@ -8,12 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+import psutil
 import urllib3
 
 from benchmarks.fleet import bench_project, service_objects
-from benchmarks.timing import KUBEPLAN
+from benchmarks.timing import KUBEPLAN, until_quiet
 from tests.support.cluster import eventually
 from tests.support.project import Project
 
@@ -22,9 +21,9 @@ SYNC = {"automated": True, "self_heal": True}
 
 
 @contextmanager
-def watching(project: Project, apps: int) -> Iterator[tuple[int, str]]:
+def watching(project: Project, apps: int, *options: str) -> Iterator[tuple[psutil.Process, str]]:
     log = project.folder / "watch.log"
-    command = [KUBEPLAN, "watch", "--listen", "0"]
+    command = [KUBEPLAN, "watch", "--listen", "0", *options]
     with (
         log.open("w") as file,
         subprocess.Popen(command, cwd=project.folder, env=project.environment, stderr=file) as process,
@@ -37,7 +36,7 @@ def watching(project: Project, apps: int) -> Iterator[tuple[int, str]]:
                 return urllib3.request("GET", f"{url}/metrics", timeout=120).data.count(b'status="synced"} 1') == apps
 
             eventually(synced, 900)
-            yield process.pid, url
+            yield psutil.Process(process.pid), url
         finally:
             process.terminate()
 
@@ -82,34 +81,29 @@ def latency(project: Project) -> None:
         print(f"a push with a webhook is applied in {statistics.median(map(push, range(2, 11))):.2f} s", flush=True)
 
 
-def usage(pid: int) -> tuple[float, float]:
-    """CPU seconds so far, and resident megabytes."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf(
-        "SC_PAGE_SIZE"
-    ) / 2**20
-
-
 def at_scale(project: Project, minutes: int) -> None:
     for app in range(1, APPS):
         add_app(project, f"a{app}")
         project.write(services(f"a{app}"))
     project.commit()
-    with watching(project, APPS) as (pid, _):
-        shares = []
+    started = time.monotonic()
+    with watching(project, APPS) as (process, _):
+        print(f"{APPS} new apps are in sync after {time.monotonic() - started:.0f} s", flush=True)
+        process.cpu_percent()
         for minute in range(minutes):
-            for number in range(minute * 10, minute * 10 + 10):
-                heal(project, f"a{number % (APPS - 1) + 1}-{number % SERVICES}")
-            time.sleep(15)
-            before = usage(pid)[0]
-            time.sleep(30)
-            seconds, megabytes = usage(pid)
-            shares.append((seconds - before) / 30)
+            ends, numbers = time.monotonic() + 60, range(minute * 20, minute * 20 + 20)
+            heals = [heal(project, f"a{number % (APPS - 1) + 1}-{number % SERVICES}") for number in numbers]
+            time.sleep(max(0, ends - time.monotonic()))
             print(
-                f"minute {minute + 1}: {megabytes:.0f} MB; {shares[-1]:.1%} of a core in 30 s with no change",
+                f"minute {minute + 1}: {process.memory_info().rss / 2**20:.0f} MB,"
+                f" {process.cpu_percent():.0f}% of a core;"
+                f" {len(heals)} changes healed, in {statistics.median(heals):.2f} s",
                 flush=True,
             )
-        print(f"idle, at the median: {statistics.median(shares):.1%} of a core")
+    # The apps' intervals are staggered, so only a long one leaves a stretch with no reconciliation to measure.
+    with watching(project, APPS, "--interval", "1h") as (process, _):
+        until_quiet()
+        print(f"between reconciliations, over 90 s: {process.cpu_percent(90):.1f}% of a core")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -12,22 +13,32 @@ from kubeplan.commands import apply, approvals, operate, plan, reports, sandbox,
 from kubeplan.commands.common import Globals
 from planner.model.errors import KubeplanError
 
-app = typer.Typer(
-    name="kubeplan",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for command in (
-    setup.init, plan.plan, show.show, approvals.approve, approvals.verify, approvals.merge, apply.apply,
-    operate.drift, operate.watch, plan.rollback, plan.promote, reports.status, reports.history, reports.inventory,
-    show.render, setup.recover, setup.schema,
-):  # fmt: skip
-    app.command()(command)
-app.command("import")(setup.import_applications)
-app.add_typer(setup.key, name="key")
-app.add_typer(sandbox.sandbox, name="sandbox")
+_COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {
+    "init": setup.init, "plan": plan.plan, "show": show.show, "approve": approvals.approve, "verify": approvals.verify,
+    "merge": approvals.merge, "apply": apply.apply, "drift": operate.drift, "watch": operate.watch,
+    "rollback": plan.rollback, "promote": plan.promote, "status": reports.status, "history": reports.history,
+    "inventory": reports.inventory, "render": show.render, "recover": setup.recover, "schema": setup.schema,
+    "import": setup.import_applications, "key": setup.key, "sandbox": sandbox.sandbox,
+}  # fmt: skip
+
+
+def command_tree(arguments: Sequence[str] = ()) -> typer.Typer:
+    """Typer is slow to read a command's options, so when the first argument names one, the rest are left out."""
+    app = typer.Typer(
+        name="kubeplan",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(kubeplan)
+    for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
+        command = _COMMANDS[name]
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -38,7 +49,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def kubeplan(
     context: typer.Context,
     config: Annotated[
@@ -72,7 +82,7 @@ def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return app(arguments, prog_name="kubeplan", standalone_mode=False) or 0
+        return command_tree(arguments)(arguments, prog_name="kubeplan", standalone_mode=False) or 0
     except typer.TyperException as error:
         error.show()  # type: ignore[attr-defined]
         return 1  # Click's 2 means differences here

@@ -51,8 +51,8 @@ def survey(workspace: Workspace, deployment: Deployment, *, health: bool = False
             world, has_key = workspace.keyless_world(deployment), False
             found.record = load_record(world, verify=False)
         if found.record.installed:
-            found.drift = find_drift(world, found.record, has_key=has_key)
-            found.objects = object_statuses(world, found.drift) if health else None
+            found.drift = find_drift(world, found.record, has_key=has_key, with_health=health)
+            found.objects = object_statuses(found.drift) if health else None
             found.unmanaged = find_unmanaged(world, found.record) if unmanaged else None
             if not found.drift.complete:
                 raise KubeplanError("these credentials may not read all of its objects")

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from kubeplan.config.descriptor import Descriptor
 from kubeplan.config.schema import ConfigFile
-from kubeplan.main import app
+from kubeplan.main import command_tree
 from kubeplan.schemas import NAMES, schema_text
 
 ROOT = Path(__file__).parents[1]
@@ -59,7 +59,7 @@ def generated() -> dict[Path, bytes]:
         "Relative paths start at the file's folder. Durations look like `30s`, `10m` or `7d`. An unknown"
         " key is an error."
     )
-    commands = ["# Commands", "", NOTICE, *_commands(typer.main.get_command(app), "kubeplan")]
+    commands = ["# Commands", "", NOTICE, *_commands(typer.main.get_command(command_tree()), "kubeplan")]
     config = ["# Config", "", NOTICE, "", "## kubeplan.yaml", "", rules, "", header, *_keys(ConfigFile, "")]
     config += ["", "## A descriptor", "", header, *_keys(Descriptor, "")]
     pages = {

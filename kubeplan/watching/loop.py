@@ -1,5 +1,6 @@
 """Keeps one reconciler for each app that the config names."""
 
+import gc
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,6 +34,7 @@ class Watcher:
         return [reconciler.report for reconciler in self._reconcilers.values()]
 
     def run(self) -> None:
+        gc.set_threshold(20_000)  # a short command can leave its garbage, and this one cannot
         text = self._config_text()
         self._adopt(self.workspace)
         while not self._stop.wait(_CONFIG_SECONDS):

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace as changed
@@ -19,6 +18,7 @@ from kubeplan.surveying import Survey, look_at_git, survey
 from kubeplan.views.overview import summary_of
 from kubeplan.watching.policy import Fights, backoff, is_new_release, next_try, why_held, why_not_pruned
 from kubeplan.watching.report import Report, log
+from kubeplan.watching.saved_plans import keep_for_review, plan_file
 from kubeplan.watching.turns import Turns
 from kubeplan.workspace import Workspace
 from planner.apply.applying import ApplyOptions, apply_plan
@@ -29,7 +29,6 @@ from planner.model.run import Event
 from planner.plan.draft import Options
 from planner.plan.file import encode_plan
 from planner.record.reading import load_record
-from providers.files import private_folder
 
 _SOON = 2.0
 _PATIENCE = 10.0  # after this long, an apply that waits for health lets the next app start
@@ -130,7 +129,7 @@ class Reconciler:
     def _follow_git(self, workspace: Workspace, deployment: Deployment, hinted: bool) -> None:
         report, world, sync = self.report, workspace.world(deployment), deployment.config.sync
         world.cluster.catalog(refresh=True)
-        record, begun = load_record(world), self._file(workspace, deployment, "applied")
+        record, begun = load_record(world), plan_file(workspace, deployment, "applied")
         if (attempt := record.unfinished) and attempt.status == "running":
             raise LockedError(f"apply {attempt.serial} is running")
         if (
@@ -159,7 +158,8 @@ class Reconciler:
             report.held = f"its last apply failed, and is tried again at {retry:%H:%M:%S} UTC"
             self._due_in((retry - world.cluster.now()).total_seconds())
         if report.held:
-            self._keep_for_review(workspace, deployment, plan)
+            report.plan_file = plan_file(workspace, deployment, "pending")
+            report.pending = keep_for_review(plan, report.plan_file)
         elif plan.serial == record.serial:
             self._apply(workspace, deployment, plan)
             report.pending = None
@@ -183,7 +183,7 @@ class Reconciler:
 
     def _apply(self, workspace: Workspace, deployment: Deployment, plan: Plan) -> None:
         """Through a file, like any other apply. A repair restores what was approved, and so needs no approval."""
-        file, repairing = self._file(workspace, deployment, "applied"), plan.operation == "repair"
+        file, repairing = plan_file(workspace, deployment, "applied"), plan.operation == "repair"
         save_plan(encode_plan(plan), file)
         options = ApplyOptions(wait=not repairing, timeout=self._shared.timeout)
         options = options if repairing else changed(options, approvers=workspace.config.approval_policy(deployment))
@@ -197,21 +197,3 @@ class Reconciler:
         outcome = apply_plan(changed(world, run=changed(world.run, observer=observe)), plan, options)
         self.report.counts["healed" if repairing else "synced"] += 1
         log(f"{deployment.app.id}: {plan.operation} {outcome.attempt.serial} succeeded: {summary_of(plan)}")
-
-    def _keep_for_review(self, workspace: Workspace, deployment: Deployment, plan: Plan) -> None:
-        """A file that still says the same stays as it is, with its digest and any approvals."""
-        file = self.report.plan_file = self._file(workspace, deployment, "pending")
-        with suppress(KubeplanError):
-            old = open_plan(file).plan
-            alike = all(
-                getattr(old, part) == getattr(plan, part)
-                for part in ("source", "config", "serial", "changes", "cluster", "key_id")
-            )
-            if alike and (old.expires_at is None or old.expires_at > plan.created_at):
-                self.report.pending = old
-                return
-        save_plan(encode_plan(plan), file)
-
-    @staticmethod
-    def _file(workspace: Workspace, deployment: Deployment, purpose: str) -> Path:
-        return private_folder(workspace.state_folder / "plans" / purpose) / f"{deployment.app.id}.json"

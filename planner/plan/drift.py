@@ -8,6 +8,8 @@ from msgspec.structs import replace as changed
 
 from planner.diff.managers import Ownership
 from planner.diff.sealing import Sealer, holds_sealed, sealed_paths
+from planner.health.rules import can_have_health, health_of
+from planner.health.verdict import Health
 from planner.model.catalog import Resource
 from planner.model.errors import ApiError
 from planner.model.objects import SECRET, Doc, ObjectKey, content_hash, key_of
@@ -18,7 +20,7 @@ from planner.model.wording import some
 from planner.plan.contents import follows_from_others, listable_in_namespaces
 from planner.plan.draft import Options
 from planner.plan.live import read_as
-from planner.plan.planning import make_plan
+from planner.plan.planning import plan_with_live
 from planner.plan.releases import repair_request
 from planner.ports import World
 
@@ -28,24 +30,26 @@ _UNKNOWN_VALUE = "dW5rbm93bg=="
 class Drift(Struct, frozen=True):
     plan: Plan  # for looking only: the guards that would refuse a repair were off
     checked: list[Entry]
+    health: dict[ObjectKey, Health | None]  # of those that exist and can have any
     unchecked: dict[ObjectKey, str] = field(default_factory=dict)
     complete: bool = True  # but for secrets, which a checker is often kept from on purpose
 
 
-def read_entries(world: World, entries: Iterable[Entry]) -> dict[ObjectKey, Doc]:
+def _read_entries(world: World, entries: Iterable[Entry]) -> dict[ObjectKey, Doc]:
     return read_as(world, {entry.key: entry.api_version for entry in entries})
 
 
-def find_drift(world: World, record: Record, *, has_key: bool = True) -> Drift:
+def find_drift(world: World, record: Record, *, has_key: bool, with_health: bool) -> Drift:
     try:
-        return _compare(world, record, {}, has_key)
+        return _compare(world, record, {}, has_key, with_health)
     except ApiError as error:
         if not error.lacks_permission:
             raise
-    return _compare(world, record, _unreadable(world, record.index.inventory + record.index.release_objects()), has_key)
+    unreadable = _unreadable(world, record.index.inventory + record.index.release_objects())
+    return _compare(world, record, unreadable, has_key, with_health)
 
 
-def _compare(world: World, record: Record, unreadable: dict[ObjectKey, str], has_key: bool) -> Drift:
+def _compare(world: World, record: Record, unreadable: dict[ObjectKey, str], has_key: bool, with_health: bool) -> Drift:
     index = record.index
     release, inventory = (
         [entry for entry in side if entry.key not in unreadable and entry.role == "object"]
@@ -56,8 +60,11 @@ def _compare(world: World, record: Record, unreadable: dict[ObjectKey, str], has
     if not has_key:
         release = inventory = _with_live_secrets(world, release, unchecked)
     narrowed = changed(record, index=changed(index, release=release, inventory=inventory, intents=intents, hooks=[]))
-    plan = make_plan(world, narrowed, repair_request(world, narrowed, Options(allow_data_loss=True, take_over=True)))
-    return Drift(plan, release, unchecked, all(key.group_kind == SECRET for key in unreadable))
+    plan, live = plan_with_live(
+        world, narrowed, repair_request(world, narrowed, Options(allow_data_loss=True, take_over=True))
+    )
+    health = {key: health_of(doc) for key, doc in live.items() if with_health and can_have_health(key)}
+    return Drift(plan, release, health, unchecked, all(key.group_kind == SECRET for key in unreadable))
 
 
 def _unreadable(world: World, entries: list[Entry]) -> dict[ObjectKey, str]:
@@ -67,7 +74,7 @@ def _unreadable(world: World, entries: list[Entry]) -> dict[ObjectKey, str]:
     denied: dict[ObjectKey, str] = {}
     for group in groups.values():
         try:
-            read_entries(world, group)
+            _read_entries(world, group)
         except ApiError as error:
             if not error.lacks_permission:
                 raise
@@ -83,7 +90,7 @@ def _with_live_secrets(world: World, entries: list[Entry], unchecked: dict[Objec
         for entry in entries
         if holds_sealed(bodies[entry.body]) or holds_sealed(bodies.get(entry.result))
     }
-    live, sealer = read_entries(world, sealed.values()), Sealer(world.app, world.keys)
+    live, sealer = _read_entries(world, sealed.values()), Sealer(world.app, world.keys)
 
     def stand_in(key: ObjectKey, name: str) -> str:
         doc = bodies[name]

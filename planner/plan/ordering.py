@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace as changed
 
 from planner.model.catalog import kind_defined_by
-from planner.model.objects import API_SERVICE, CRD, JOB, NAMESPACE, POD, Doc, ObjectKey, dig, namespace_key
+from planner.model.objects import API_SERVICE, CRD, JOB, NAMESPACE, POD, Doc, ObjectKey, dig, is_built_in, namespace_key
 from planner.model.plan import PHASES, Change, Hook, Phase, Placed
 from planner.model.steps import AFTER_HEALTH_TIER, execution_order
 from planner.plan.draft import Draft
@@ -30,8 +30,7 @@ _GATES = (*_WEBHOOKS, API_SERVICE[1], "ValidatingAdmissionPolicyBinding", "Mutat
 def tier_of(key: ObjectKey) -> int:
     if key.kind in _GATES:
         return _GATE_TIER
-    built_in = "." not in key.group or key.group.endswith(".k8s.io")
-    return _TIER_OF.get(key.kind, _OTHER_TIER) if built_in else _OTHER_TIER
+    return _TIER_OF.get(key.kind, _OTHER_TIER) if is_built_in(key.group) else _OTHER_TIER
 
 
 def put_in_order(draft: Draft, wanted: Mapping[ObjectKey, Wanted], record_namespace: str) -> None:

@@ -7,15 +7,16 @@ from planner.diff.sealing import Sealer
 from planner.model.catalog import kind_defined_by
 from planner.model.errors import RefusedError
 from planner.model.objects import CRD, Doc, ObjectKey
-from planner.model.plan import Awaited, Bookkeeping, ClusterIdentity, Generated, Plan, naming
-from planner.model.record import Entry, Record
+from planner.model.plan import Awaited, Plan, naming
+from planner.model.record import Record
+from planner.plan.assembling import assemble
 from planner.plan.baseline import Baseline
 from planner.plan.contents import needs
 from planner.plan.draft import Draft
 from planner.plan.examining import Examiner
-from planner.plan.file import finish_plan, summarise
-from planner.plan.generated import keep_generated_names, keep_generated_values, stale_checksums
-from planner.plan.hooks import HookPlanner, hooks_digest, remains_of
+from planner.plan.file import finish_plan
+from planner.plan.generated import keep_generated_names, keep_generated_values
+from planner.plan.hooks import HookPlanner, remains_of
 from planner.plan.live import read_as
 from planner.plan.namespaces import plan_namespaces
 from planner.plan.ordering import put_in_order
@@ -23,12 +24,17 @@ from planner.plan.prediction import Predictor, Upcoming
 from planner.plan.recall import Recall
 from planner.plan.removal import Remover
 from planner.plan.request import Request, occasion_of, runs_hooks
+from planner.plan.settling import Settler
 from planner.plan.target import Target, build_target
 from planner.ports import World
-from planner.record.reading import namespace_uid
 
 
 def make_plan(world: World, record: Record, request: Request) -> Plan:
+    return plan_with_live(world, record, request)[0]
+
+
+def plan_with_live(world: World, record: Record, request: Request) -> tuple[Plan, dict[ObjectKey, Doc]]:
+    """The plan, and the live objects that it was made from."""
     baseline = Baseline(world, record)
     target, live = _target_and_live(world, baseline, request)
     draft = Draft(problems=target.problems)
@@ -36,7 +42,8 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
     missing = set() if request.operation == "destroy" else plan_namespaces(world, target, live, draft)
     predictor = Predictor(world, _upcoming(target, baseline, live, missing))
 
-    _plan_declared(world, target, Examiner(world, baseline, live, predictor, request.options, draft))
+    settler = Settler(world, baseline, live, request.options.refresh, draft)
+    _plan_declared(world, target, settler, Examiner(world, baseline, live, predictor, request.options, draft))
     if not draft.problems and request.operation != "repair":
         Remover(world, baseline, live, request.options, draft, request.operation == "destroy").plan(
             _staying(target, baseline, request)
@@ -51,7 +58,7 @@ def make_plan(world: World, record: Record, request: Request) -> Plan:
     _guard(world, target, live, draft)
     draft.raise_if_unsound()
     put_in_order(draft, target.objects, world.app.record_namespace)
-    return finish_plan(_assemble(world, baseline, request, target, draft, generated), world.keys)
+    return finish_plan(assemble(world, baseline, request, target, draft, generated), world.keys), live
 
 
 def _target_and_live(world: World, baseline: Baseline, request: Request) -> tuple[Target, dict[ObjectKey, Doc]]:
@@ -97,8 +104,8 @@ def _upcoming(target: Target, baseline: Baseline, live: Mapping[ObjectKey, Doc],
     )
 
 
-def _plan_declared(world: World, target: Target, examiner: Examiner) -> None:
-    unsettled = [wanted for wanted in target.objects.values() if not examiner.is_settled(wanted)]
+def _plan_declared(world: World, target: Target, settler: Settler, examiner: Examiner) -> None:
+    unsettled = [wanted for wanted in target.objects.values() if not settler.is_settled(wanted)]
     if unsettled:
         world.run.stage("Comparing", total=len(unsettled))
         world.run.map(examiner.examine, unsettled, counted=True)
@@ -132,71 +139,3 @@ def _guard(world: World, target: Target, live: Mapping[ObjectKey, Doc], draft: D
             draft.refusals.append(
                 f"{key} can only be replaced, which would delete the app's objects of that kind; remove those first"
             )
-
-
-def _assemble(
-    world: World, baseline: Baseline, request: Request, target: Target, draft: Draft, generated: list[Generated]
-) -> Plan:
-    app, cluster, record = world.app, world.cluster, baseline.record
-    now = cluster.now().replace(microsecond=0)
-    hooks = [] if request.operation == "destroy" else target.hooks
-    restate = sorted(
-        (entry for entry in draft.restate if entry != baseline.entries.get(entry.key)), key=lambda entry: entry.key
-    )
-    bodies = draft.bodies | {hook.hash: hook.sealed for hook in hooks}
-    return Plan(
-        app=app.name,
-        environment=app.environment,
-        operation=request.operation,
-        preview=request.preview,
-        returns_to=request.returns_to,
-        source=request.origin.source,
-        config=request.origin.config,
-        artifact=request.origin.artifact,
-        commits=request.origin.commits,
-        summary=summarise(draft.changes, len(draft.unchanged)),
-        created_at=now,
-        created_by=world.operator,
-        expires_at=now + app.plan_ttl if app.plan_ttl else None,
-        cluster=cluster_identity(world, record.uid),
-        serial=record.serial,
-        warnings=[*_warnings(world, record), *stale_checksums(generated, draft.changes)],
-        changes=draft.changes,
-        hooks=draft.hooks,
-        forgotten=draft.forgotten,
-        awaited=draft.awaited,
-        kept=draft.kept,
-        notes=sorted(draft.notes, key=lambda note: (note.key, note.message)),
-        generated=generated,
-        skipped=request.rendering.skipped,
-        record=Bookkeeping(
-            restate, draft.drop, [hook.entry() for hook in hooks], hooks_digest(hooks), request.origin.inputs
-        ),
-        bodies={
-            name: bodies[name]
-            for name in sorted(_named_bodies(draft, [*restate, *(hook.entry() for hook in hooks)]) & bodies.keys())
-        },
-    )
-
-
-def _named_bodies(draft: Draft, entries: list[Entry]) -> set[str]:
-    names = {name for entry in entries for name in (entry.body, entry.result)} | {hook.body for hook in draft.hooks}
-    return names | {name for change in draft.changes for name in change.sides.names()}
-
-
-def cluster_identity(world: World, record_uid: str) -> ClusterIdentity:
-    cluster = world.cluster
-    kube_system = None if record_uid else namespace_uid(cluster, "kube-system")
-    return ClusterIdentity(
-        cluster.server, cluster.ca_digest, kube_system, world.app.record_namespace, record_uid or None
-    )
-
-
-def _warnings(world: World, record: Record) -> list[str]:
-    warnings = [
-        f"the API {version} does not answer; this app does not need it" for version in world.cluster.catalog().broken
-    ]
-    if attempt := record.unfinished:
-        how = {"running": "is still running", "failed": "failed"}.get(attempt.status, "was interrupted")
-        warnings.append(f"apply {attempt.serial} {how}; applying this plan takes its place")
-    return warnings

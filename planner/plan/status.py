@@ -4,12 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from planner.health.rules import can_have_health, health_of
 from planner.health.verdict import Health, State
 from planner.model.plan import Change
 from planner.model.record import Entry
-from planner.plan.drift import Drift, read_entries
-from planner.ports import World
+from planner.plan.drift import Drift
 
 _WORST_FIRST: tuple[State | Literal["missing"], ...] = ("degraded", "missing", "progressing", "suspended")
 
@@ -28,15 +26,9 @@ class ObjectStatus(Struct, frozen=True):
         return "missing" if self.is_missing else self.health and self.health.state
 
 
-def object_statuses(world: World, drift: Drift) -> list[ObjectStatus]:
-    live, changes = (
-        read_entries(world, (entry for entry in drift.checked if can_have_health(entry.key))),
-        {change.key: change for change in drift.plan.changes},
-    )
-    return [
-        ObjectStatus(entry, changes.get(entry.key), health_of(live[entry.key]) if entry.key in live else None)
-        for entry in drift.checked
-    ]
+def object_statuses(drift: Drift) -> list[ObjectStatus]:
+    changes = {change.key: change for change in drift.plan.changes}
+    return [ObjectStatus(entry, changes.get(entry.key), drift.health.get(entry.key)) for entry in drift.checked]
 
 
 def overall_health(objects: list[ObjectStatus]) -> str:

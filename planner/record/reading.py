@@ -1,6 +1,7 @@
 """Opens the record in the cluster, verifies it, and brings the state file up to date with it."""
 
 import hmac
+from typing import TypeVar
 
 import msgspec
 
@@ -11,6 +12,8 @@ from planner.model.record import RECORD_FORMAT, Head, Index, Record
 from planner.ports import Cluster, KnownRecord, World
 from planner.record.lock import holder_of_lock
 from planner.record.parts import DamagedPartError, read_parts
+
+T = TypeVar("T")
 
 
 class UntrustedRecordError(RefusedError):
@@ -77,7 +80,7 @@ def _was_destroyed(head: Head) -> bool:
 
 def _open(world: World, parent: Doc, known: list[KnownRecord], verify: bool) -> Record:
     uid = parent["metadata"]["uid"]
-    head = _verified_head(world, uid, parent["data"]) if verify else _unverified_head(world, parent["data"])
+    head = _verified_head(world, uid, parent["data"]) if verify else _decoded(world, parent["data"], Head)
     seen = next((record for record in known if record.uid == uid), None)
     if seen and seen.head.generation > head.generation:
         raise UntrustedRecordError(world, "it is older than the state file knows it to be")
@@ -93,22 +96,19 @@ def _open(world: World, parent: Doc, known: list[KnownRecord], verify: bool) -> 
 
 
 def _verified_head(world: World, uid: str, data: Doc) -> Head:
-    try:
-        preamble = msgspec.json.decode(data["head"], type=_Preamble)
-    except msgspec.DecodeError:
-        raise UntrustedRecordError(world, "it cannot be read") from None
+    preamble = _decoded(world, data, _Preamble)
     world.keys.require(preamble.key_id, f"the record of {world.app.id}")
     expected = head_mac(world, uid, data["head"], preamble.key_id)
     if not hmac.compare_digest(expected.encode(), data.get("mac", "").encode()):
         raise UntrustedRecordError(world, "it was changed or copied by someone without the key")
     if preamble.format != RECORD_FORMAT:
         raise KubeplanError(f"the record of {world.app.id} has the format {preamble.format}", hint="Upgrade kubeplan.")
-    return msgspec.json.decode(data["head"], type=Head)
+    return _decoded(world, data, Head)
 
 
-def _unverified_head(world: World, data: Doc) -> Head:
+def _decoded(world: World, data: Doc, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(data["head"], type=Head)
+        return msgspec.json.decode(data["head"], type=shape)
     except msgspec.DecodeError:
         raise UntrustedRecordError(world, "it cannot be read") from None
 

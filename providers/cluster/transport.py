@@ -17,6 +17,7 @@ from planner.model.objects import Doc, dig
 from planner.model.run import WORKERS
 from providers.cluster.credentials import Credentials, CredentialSource
 from providers.cluster.kubeconfig import Context, pem
+from providers.cluster.throttle import Throttle
 from providers.network import connection_failure, is_loopback, pool_for, proxy_from_environment
 
 _PAUSES = (0.1, 0.3, 0.8, 1.5)
@@ -40,7 +41,7 @@ class Transport:
         self.credentials = CredentialSource(context)
         self._pools: dict[bytes | None, urllib3.PoolManager | urllib3.HTTPConnectionPool] = {}
         self._turn = threading.Lock()
-        self._throttled_until = 0.0
+        self._throttle = Throttle()
         self._clock_offset = timedelta()
         self._headers = urllib3.HTTPHeaderDict({"User-Agent": "kubeplan"})
         self._is_local = is_loopback(urlsplit(self.server).hostname or "")
@@ -78,12 +79,11 @@ class Transport:
         target = f"{self._prefix}{path}{'?' if query else ''}{urlencode(query)}"
         credentials, renewed, throttles = self.credentials.current(), False, 0
         while True:
-            if (held := self._throttled_until - time.monotonic()) > 0:
-                time.sleep(held)
             try:
-                response = self._send(
-                    method, target, body, {"Accept": accept, "Content-Type": content_type}, credentials, stream
-                )
+                with self._throttle.turn(urgent="/leases" in path):  # a lock that is not renewed is lost
+                    response = self._send(
+                        method, target, body, {"Accept": accept, "Content-Type": content_type}, credentials, stream
+                    )
                 if response.status < 300:
                     return response
                 if response.status == 401 and not renewed:
@@ -91,10 +91,7 @@ class Transport:
                     continue
                 wait = response.headers.get("Retry-After", "")
                 if response.status == 429 or (response.status == 503 and wait):
-                    # All threads hold back, not only the one that was told to.
-                    self._throttled_until = time.monotonic() + min(
-                        float(wait) if wait.isdigit() else 0.5, _LONGEST_THROTTLE
-                    )
+                    self._throttle.back_off(min(float(wait) if wait.isdigit() else 0.5, _LONGEST_THROTTLE))
                 if response.status == 429 and (throttles := throttles + 1) <= _MOST_THROTTLES:
                     continue
                 raise self._refusal(response)

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
 from typing import TypeVar
@@ -12,10 +11,11 @@ from typing import TypeVar
 from dulwich.objects import Commit
 from msgspec import Struct
 
-from planner.model.errors import KubeplanError, RefusedError, did_you_mean
+from planner.model.errors import KubeplanError, RefusedError
 from planner.model.record import CommitNote
 from providers.git.ancestry import ancestors, only_in
 from providers.git.mirror import DamagedCacheError, Listing, Mirror
+from providers.git.refs import RefPolicy, named_by
 from providers.git.remote import local_path, talk_to
 from providers.git.settings import RepositorySettings
 from providers.git.trees import CommitTree
@@ -42,7 +42,7 @@ class Repository:
         self._talk = partial(talk_to, settings, references)
         self._warn = warn
         self._mirror = Mirror(settings, str(local_path(settings) or settings.url))
-        self._default = settings.ref or "HEAD"
+        self._policy = RefPolicy(settings)
 
     def mending(self, work: Callable[[], T]) -> T:
         """Runs work that reads the cache. If the cache proves damaged, it is fetched anew and the work runs again."""
@@ -59,11 +59,11 @@ class Repository:
         """`requested` comes from a flag or a descriptor, and so is subject to `ref_override`."""
         with self._mirror.lock:
             listing = self._recent_listing(requested) or self._fetch()
-            if requested and _SHA.fullmatch(requested) and not _candidates(listing.refs, requested):
-                self._may_choose("sha", requested)
+            if requested and _SHA.fullmatch(requested) and not named_by(listing.refs, requested):
+                self._policy.check_override("sha", requested)
                 ref, commit = None, self._reachable(listing, requested.lower())
             else:
-                ref = self._allowed_ref(listing, requested)
+                ref = self._policy.chosen(listing, requested)
                 commit = self._tip(listing, ref)
         return self._trusted(ref, commit)
 
@@ -100,8 +100,8 @@ class Repository:
         """Any ref that the server has, or any commit on one. No rule applies, so the result must not be trusted."""
         with self._mirror.lock:
             listing = self._fetch(also=requested)
-            if _candidates(listing.refs, requested) or not _SHA.fullmatch(requested):
-                ref = self._full_name(listing, requested)
+            if named_by(listing.refs, requested) or not _SHA.fullmatch(requested):
+                ref = self._policy.full_name(listing, requested)
                 return self._revision(ref, self._tip(listing, ref))
             if not self._commits_starting(requested.lower()):
                 self._mirror.fetch(self._talk, set, ["HEAD", "refs/"])
@@ -113,67 +113,19 @@ class Repository:
         listing = self._mirror.listing()
         if not 0 <= time.time() - listing.at < self.settings.ref_ttl.total_seconds():
             return None
-        complete = all(self._mirror.has(listing.refs[name]) for name in self._allowed(listing.refs))
-        name = requested or self._default
-        known = _candidates(listing.refs, name) or (_SHA.fullmatch(name) and self._find(listing, name.lower()))
+        complete = all(self._mirror.has(listing.refs[name]) for name in self._policy.allowed(listing.refs))
+        name = requested or self._policy.default
+        known = named_by(listing.refs, name) or (_SHA.fullmatch(name) and self._find(listing, name.lower()))
         return listing if complete and known else None
 
     def _fetch(self, also: str | None = None) -> Listing:
-        patterns = [self._default, *self.settings.allowed_refs, also or ""]
+        patterns = [self._policy.default, *self.settings.allowed_refs, also or ""]
         elsewhere = [re.split(r"[*?\[]", pattern)[0] for pattern in patterns if pattern.startswith("refs/")]
 
         def choose(refs: Mapping[str, str]) -> set[str]:
-            return self._allowed(refs) | set(_candidates(refs, also) if also else ())
+            return self._policy.allowed(refs) | set(named_by(refs, also) if also else ())
 
         return self._mirror.fetch(self._talk, choose, ["HEAD", "refs/heads/", "refs/tags/", *elsewhere])
-
-    def _allowed(self, refs: Mapping[str, str]) -> set[str]:
-        listed = {name for name in refs for pattern in self.settings.allowed_refs if fnmatchcase(name, pattern)}
-        default = _candidates(refs, self._default)
-        return listed | set(default if len(default) == 1 else ())
-
-    def _full_name(self, listing: Listing, name: str) -> str:
-        candidates = _candidates(listing.refs, name)
-        if len(candidates) > 1:
-            raise RefusedError(f"`{name}` is both a branch and a tag", details=candidates, hint="Give the full name.")
-        if not candidates and name == "HEAD":
-            raise RefusedError(
-                f"the repository `{self.settings.name}` has no commit on its default branch",
-                hint=f"Commit first, or set {self.settings.key('ref')}.",
-            )
-        if not candidates:
-            known = listing.refs if name.startswith("refs/") else (ref.split("/", 2)[-1] for ref in listing.refs)
-            raise RefusedError(f"the repository `{self.settings.name}` has no ref `{name}`.{did_you_mean(name, known)}")
-        return listing.head if name == "HEAD" and listing.head and listing.head in listing.refs else candidates[0]
-
-    def _allowed_ref(self, listing: Listing, requested: str | None) -> str:
-        if requested is None:
-            return self._full_name(listing, self._default)
-        defaults = [self._full_name(listing, name) for name in _candidates(listing.refs, self._default)]
-        if (
-            len(defaults) == 1
-            and [self._full_name(listing, name) for name in _candidates(listing.refs, requested)] == defaults
-        ):
-            return defaults[0]
-        self._may_choose("ref", requested)
-        unlisted = requested.startswith("refs/") and not any(
-            fnmatchcase(requested, pattern) for pattern in self.settings.allowed_refs
-        )
-        ref = requested if unlisted else self._full_name(listing, requested)
-        if ref not in self._allowed(listing.refs):
-            raise RefusedError(
-                f"{ref} is not the default ref, and {self.settings.key('allowed_refs')} does not match it",
-                hint="To see what it would change, use `plan --preview`.",
-            )
-        return ref
-
-    def _may_choose(self, what: str, requested: str) -> None:
-        if self.settings.ref_override not in (what, "sha"):
-            raise RefusedError(
-                f"choosing the {'commit' if what == 'sha' else 'ref'} `{requested}` is not allowed:"
-                f" {self.settings.key('ref_override')} is `{self.settings.ref_override}`",
-                hint=f"Set it to `{what}` to allow this.",
-            )
 
     def _tip(self, listing: Listing, ref: str) -> Commit:
         commit = self._mirror.commit(listing.refs[ref])
@@ -191,7 +143,7 @@ class Repository:
 
     def _find(self, listing: Listing, sha: str) -> Commit | None:
         """Among the ancestors of the allowed refs as they are today."""
-        tips = {listing.refs[name] for name in self._allowed(listing.refs)}
+        tips = {listing.refs[name] for name in self._policy.allowed(listing.refs)}
         for commit in self._commits_starting(sha):
             if any(ancestor.id == commit.id for ancestor in ancestors(self._mirror, tips)):
                 return commit
@@ -228,8 +180,3 @@ class Repository:
             CommitTree(self._mirror, commit.tree.decode()),
             signer,
         )
-
-
-def _candidates(refs: Mapping[str, str], name: str) -> list[str]:
-    names = [name] if name == "HEAD" or name.startswith("refs/") else [f"refs/heads/{name}", f"refs/tags/{name}"]
-    return [candidate for candidate in names if candidate in refs]

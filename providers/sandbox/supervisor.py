@@ -24,7 +24,7 @@ _ETCD = (
     f"--advertise-client-urls={_STORE}", f"--listen-peer-urls={_PEER}", f"--initial-advertise-peer-urls={_PEER}",
     f"--initial-cluster=default={_PEER}", "--enable-grpc-gateway=false",
 )  # fmt: skip
-_API_SERVER = (
+API_SERVER = (
     "kube-apiserver", f"--etcd-servers={_STORE}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
     "--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=server.crt",
     "--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--service-account-key-file=accounts.key",
@@ -65,7 +65,7 @@ def supervise(programs: Path, port: int, alive: int) -> None:
     cluster = HttpCluster(Transport(choose_context(Path("kubeconfig"), None)))
     try:
         launch(*_ETCD)
-        launch(*_API_SERVER, f"--secure-port={port}")
+        launch(*API_SERVER, f"--secure-port={port}")
         until(lambda: cluster.transport.request("GET", "/readyz"))
         launch(*_CONTROLLERS)
         until(lambda: cluster.get(Resource("v1", "ServiceAccount", "serviceaccounts"), "default", "default"))

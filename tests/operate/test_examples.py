@@ -1,8 +1,6 @@
 """The files in examples/, run as they are."""
 
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,20 +8,10 @@ import yaml
 
 from tests.support.cluster import eventually
 from tests.support.objects import config_map, deployment, secret
+from tests.support.shell import shell
 from tests.support.watching import Watch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-def shell(project, script, **variables):
-    environment = project.environment | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{project.environment['PATH']}"
-    }
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=project.folder, env=environment | variables, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
 
 
 @pytest.mark.parametrize("file", ["github-actions.yml", "gitlab-ci.yml"])

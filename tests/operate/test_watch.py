@@ -1,6 +1,7 @@
 import hmac
 import json
 import time
+from contextlib import ExitStack
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +12,9 @@ from kubeplan.schemas import schema_text
 from planner.model import limits
 from tests.support.browser import browsing
 from tests.support.cluster import eventually
+from tests.support.daemons import second_api_server
 from tests.support.objects import config_map, deployment, hook, job, service, wave
+from tests.support.servers import free_port
 from tests.support.watching import Watch
 
 OFTEN = ("--interval", "0.5s")
@@ -155,6 +158,28 @@ def test_watches_outlive_expiry_and_a_lost_server(project, proxy):
         proxy.fault = expired
 
         eventually(lambda: colour(project) == "blue", 45)
+
+
+def test_watches_outlive_a_restart_of_the_api_server(project):
+    project.configure(sync={"self_heal": True})
+    project.sync(config_map())
+    port = free_port()
+    project.use_kubeconfig(cluster={"server": f"https://127.0.0.1:{port}"})
+
+    def healed():
+        eventually(lambda: colour(project) == "blue", 90)
+
+    with ExitStack() as watching:
+        with second_api_server(project.cluster, port):
+            eventually(lambda: project.run("drift", code=None).code == 0, 90)
+            watch = watching.enter_context(Watch(project, "--interval", "1h"))
+            watch.until(lambda status: status["state"] == "synced")
+        project.patch("configmaps/settings", {"data": {"colour": "changed while it was down"}})
+
+        with second_api_server(project.cluster, port):
+            healed()
+            project.patch("configmaps/settings", {"data": {"colour": "changed afterwards"}})
+            healed()
 
 
 def test_a_git_webhook_is_authenticated_bounded_and_only_a_hint(project):

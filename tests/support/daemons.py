@@ -15,6 +15,7 @@ import bcrypt
 import urllib3
 
 from providers.sandbox.programs import fetched
+from providers.sandbox.supervisor import API_SERVER
 from tests.support.cluster import eventually
 from tests.support.servers import Handler, Server, free_port
 
@@ -172,3 +173,10 @@ def registry(folder, user, password):
     )
     with daemon(port, program("docker-registry"), "serve", folder / "config.yml"):
         yield f"127.0.0.1:{port}"
+
+
+def second_api_server(cluster, port):
+    """Another way into the shared cluster, which a test may stop and start."""
+    name, *flags = API_SERVER
+    command = cluster.sandbox.kubectl.with_name(name), *flags, f"--secure-port={port}"
+    return daemon(port, *command, cwd=cluster.sandbox.kubeconfig.parent, env={})

@@ -8,18 +8,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubeplan.__main__ import main
+
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        "pytest",
-        "kubeplan.main",
-        "kubeplan.planning",
-        "kubeplan.views.outcome",
-        "kubeplan.views.status",
-        "typer._adapters",
-        __name__,
-    ]
-)
+_context.set_forkserver_preload(["tests.support.preloaded"])
 
 
 @dataclass
@@ -38,8 +30,6 @@ class Result:
 
 
 def _child(arguments, environment, folder, output, prepare):
-    from kubeplan.main import run
-
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment, KUBEPLAN_DEBUG="1")
@@ -47,7 +37,8 @@ def _child(arguments, environment, folder, output, prepare):
         os.dup2(os.open(Path(output, name), os.O_WRONLY), number)
     if prepare:
         prepare()
-    sys.exit(run(arguments))
+    sys.argv[1:] = arguments
+    main()
 
 
 class Running:

@@ -14,6 +14,7 @@ class Seen:
     path: str
     body: bytes
     status: int = 0  # the API server's answer, if the request got that far
+    reply: bytes = b""
 
     @property
     def target(self):
@@ -64,7 +65,7 @@ class _Forwarder(Handler):
             response = proxy.cluster.pool.request(
                 self.command, proxy.cluster.server + self.path, body=body or None, headers=headers
             )
-            request.status = response.status
+            request.status, request.reply = response.status, response.data
         if fault:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True

@@ -1,0 +1,81 @@
+"""Puts the parts of a plan together, with what says where and until when it may be applied."""
+
+from planner.model.plan import Bookkeeping, ClusterIdentity, Generated, Plan
+from planner.model.record import Entry, Record
+from planner.plan.baseline import Baseline
+from planner.plan.draft import Draft
+from planner.plan.file import summarise
+from planner.plan.generated import stale_checksums
+from planner.plan.hooks import hooks_digest
+from planner.plan.request import Request
+from planner.plan.target import Target
+from planner.ports import World
+from planner.record.reading import namespace_uid
+
+
+def assemble(
+    world: World, baseline: Baseline, request: Request, target: Target, draft: Draft, generated: list[Generated]
+) -> Plan:
+    app, cluster, record = world.app, world.cluster, baseline.record
+    now = cluster.now().replace(microsecond=0)
+    hooks = [] if request.operation == "destroy" else target.hooks
+    restate = sorted(
+        (entry for entry in draft.restate if entry != baseline.entries.get(entry.key)), key=lambda entry: entry.key
+    )
+    bodies = draft.bodies | {hook.hash: hook.sealed for hook in hooks}
+    return Plan(
+        app=app.name,
+        environment=app.environment,
+        operation=request.operation,
+        preview=request.preview,
+        returns_to=request.returns_to,
+        source=request.origin.source,
+        config=request.origin.config,
+        artifact=request.origin.artifact,
+        commits=request.origin.commits,
+        summary=summarise(draft.changes, len(draft.unchanged)),
+        created_at=now,
+        created_by=world.operator,
+        expires_at=now + app.plan_ttl if app.plan_ttl else None,
+        cluster=_cluster_identity(world, record.uid),
+        serial=record.serial,
+        warnings=[*_warnings(world, record), *stale_checksums(generated, draft.changes)],
+        changes=draft.changes,
+        hooks=draft.hooks,
+        forgotten=draft.forgotten,
+        awaited=draft.awaited,
+        kept=draft.kept,
+        notes=sorted(draft.notes, key=lambda note: (note.key, note.message)),
+        generated=generated,
+        skipped=request.rendering.skipped,
+        record=Bookkeeping(
+            restate, draft.drop, [hook.entry() for hook in hooks], hooks_digest(hooks), request.origin.inputs
+        ),
+        bodies={
+            name: bodies[name]
+            for name in sorted(_named_bodies(draft, [*restate, *(hook.entry() for hook in hooks)]) & bodies.keys())
+        },
+    )
+
+
+def _named_bodies(draft: Draft, entries: list[Entry]) -> set[str]:
+    names = {name for entry in entries for name in (entry.body, entry.result)} | {hook.body for hook in draft.hooks}
+    return names | {name for change in draft.changes for name in change.sides.names()}
+
+
+def _cluster_identity(world: World, record_uid: str) -> ClusterIdentity:
+    cluster = world.cluster
+    kube_system = None if record_uid else namespace_uid(cluster, "kube-system")
+    return ClusterIdentity(
+        cluster.server, cluster.ca_digest, kube_system, world.app.record_namespace, record_uid or None
+    )
+
+
+def _warnings(world: World, record: Record) -> list[str]:
+    warnings = [
+        f"the API {version} does not answer; this app does not need it" for version in world.cluster.catalog().broken
+    ]
+    if attempt := record.unfinished:
+        how = {"running": "is still running", "failed": "failed"}.get(attempt.status, "was interrupted")
+        warnings.append(f"apply {attempt.serial} {how}; applying this plan takes its place")
+    return warnings

@@ -1,0 +1,67 @@
+"""Which of a server's refs a name means, and which of them may be used."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from planner.model.errors import RefusedError, did_you_mean
+from providers.git.mirror import Listing
+from providers.git.settings import RepositorySettings
+
+
+class RefPolicy:
+    def __init__(self, settings: RepositorySettings) -> None:
+        self.settings = settings
+        self.default = settings.ref or "HEAD"
+
+    def allowed(self, refs: Mapping[str, str]) -> set[str]:
+        listed = {name for name in refs for pattern in self.settings.allowed_refs if fnmatchcase(name, pattern)}
+        default = named_by(refs, self.default)
+        return listed | set(default if len(default) == 1 else ())
+
+    def full_name(self, listing: Listing, name: str) -> str:
+        candidates = named_by(listing.refs, name)
+        if len(candidates) > 1:
+            raise RefusedError(f"`{name}` is both a branch and a tag", details=candidates, hint="Give the full name.")
+        if not candidates and name == "HEAD":
+            raise RefusedError(
+                f"the repository `{self.settings.name}` has no commit on its default branch",
+                hint=f"Commit first, or set {self.settings.key('ref')}.",
+            )
+        if not candidates:
+            known = listing.refs if name.startswith("refs/") else (ref.split("/", 2)[-1] for ref in listing.refs)
+            raise RefusedError(f"the repository `{self.settings.name}` has no ref `{name}`.{did_you_mean(name, known)}")
+        return listing.head if name == "HEAD" and listing.head and listing.head in listing.refs else candidates[0]
+
+    def chosen(self, listing: Listing, requested: str | None) -> str:
+        if requested is None:
+            return self.full_name(listing, self.default)
+        defaults = [self.full_name(listing, name) for name in named_by(listing.refs, self.default)]
+        if (
+            len(defaults) == 1
+            and [self.full_name(listing, name) for name in named_by(listing.refs, requested)] == defaults
+        ):
+            return defaults[0]
+        self.check_override("ref", requested)
+        unlisted = requested.startswith("refs/") and not any(
+            fnmatchcase(requested, pattern) for pattern in self.settings.allowed_refs
+        )
+        ref = requested if unlisted else self.full_name(listing, requested)
+        if ref not in self.allowed(listing.refs):
+            raise RefusedError(
+                f"{ref} is not the default ref, and {self.settings.key('allowed_refs')} does not match it",
+                hint="To see what it would change, use `plan --preview`.",
+            )
+        return ref
+
+    def check_override(self, what: str, requested: str) -> None:
+        if self.settings.ref_override not in (what, "sha"):
+            raise RefusedError(
+                f"choosing the {'commit' if what == 'sha' else 'ref'} `{requested}` is not allowed:"
+                f" {self.settings.key('ref_override')} is `{self.settings.ref_override}`",
+                hint=f"Set it to `{what}` to allow this.",
+            )
+
+
+def named_by(refs: Mapping[str, str], name: str) -> list[str]:
+    names = [name] if name == "HEAD" or name.startswith("refs/") else [f"refs/heads/{name}", f"refs/tags/{name}"]
+    return [candidate for candidate in names if candidate in refs]
