@@ -6,7 +6,8 @@ import importlib
 from kubeplan.config.schema import ConfigFile
 
 for name in (
-    "pytest", "dulwich.worktree", "encodings.idna", "typer._adapters", "kubeplan.main", "kubeplan.planning", "kubeplan.plan_files", "kubeplan.views.drift",
+    "pytest", "dulwich.worktree", "encodings.idna",
+    "typer._adapters", "kubeplan.main", "kubeplan.planning", "kubeplan.plan_files", "kubeplan.views.drift",
     "kubeplan.views.outcome", "kubeplan.views.plans", "kubeplan.views.progress", "kubeplan.views.receipt",
     "kubeplan.views.status", "state.migrations", "tests.support.process",
 ):  # fmt: skip
