@@ -1,26 +1,47 @@
-# Run these inside an environment made with: pip install -c constraints.txt -e '.[dev]'
-.PHONY: check test generated bench bench-git bench-page bench-watch
+# Each target installs what it needs into .venv.
+.PHONY: demo check test generated bench bench-git bench-page bench-watch
 
-check:
-	ruff check .
-	ruff format --check .
-	mypy
-	lint-imports
+VENV := .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+PYTHON := $(VENV)/bin/python
+# The tests and benchmarks start the command thousands of times.
+unexport PYTHONDONTWRITEBYTECODE
 
-test:
-	pytest
+$(PYTHON):
+	python3 -m venv $(VENV)
 
-generated:
-	python -m scripts.generate
+$(VENV)/has-kubeplan: pyproject.toml constraints.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet -c constraints.txt -e .
+	touch $@
 
-bench:
-	python -m benchmarks.against_kubectl
+$(VENV)/has-tools: pyproject.toml constraints.txt | $(PYTHON)
+	$(PYTHON) -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/has-kubeplan
 
-bench-git:
-	python -m benchmarks.large_repository
+demo: $(VENV)/has-kubeplan
+	examples/demo/run.sh
 
-bench-page:
-	python -m benchmarks.large_page
+check: $(VENV)/has-tools
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy --strict
+	$(VENV)/bin/lint-imports
 
-bench-watch:
-	python -m benchmarks.watching
+test: $(VENV)/has-tools
+	scripts/system-packages.sh
+	$(PYTHON) -m pytest
+
+generated: $(VENV)/has-tools
+	$(PYTHON) -m scripts.generate
+
+bench: $(VENV)/has-tools
+	$(PYTHON) -m benchmarks.against_kubectl $(PARTS)
+
+bench-git: $(VENV)/has-tools
+	$(PYTHON) -m benchmarks.large_repository
+
+bench-page: $(VENV)/has-tools
+	$(PYTHON) -m benchmarks.large_page
+
+bench-watch: $(VENV)/has-tools
+	$(PYTHON) -m benchmarks.watching

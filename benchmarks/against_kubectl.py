@@ -6,9 +6,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from benchmarks.distance import at_a_distance
-from benchmarks.fleet import bench_project, service_objects
-from benchmarks.meter import Meter
+from benchmarks.fleet import service_objects
+from benchmarks.meter import Meter, metered
 from benchmarks.timing import Cost, median, until_quiet
 
 NAMESPACES = 10
@@ -19,14 +18,14 @@ DIFF, APPLY = ("diff", "--server-side", "--concurrency=8"), ("apply", "--server-
 class Fleet:
     """Each tool has its own copy in its own namespaces, so that neither meets the other's field manager."""
 
-    def __init__(self, meter: Meter, name: str, objects: int) -> None:
-        self.meter, self.name, self._services = meter, name, objects // 5
-        self._copies, self._versions = (name, f"{name}-kubectl"), count(2)
+    def __init__(self, meter: Meter, objects: int) -> None:
+        self.meter, self._services = meter, objects // 5
+        self._copies, self._versions = ("app", "for-kubectl"), count(2)
         self.files = ("--filename", meter.project.repository / self._copies[1])
         for copy in self._copies:
             for number in range(NAMESPACES):
                 meter.project.cluster.create_namespace(f"{copy}-{number}")
-        meter.project.configure(name, path=name, namespace=f"{name}-0")
+        meter.project.configure(namespace="app-0")
         self._commit(range(self._services), 1)
 
     def _commit(self, services: range, version: int) -> None:
@@ -43,20 +42,20 @@ class Fleet:
         self._commit(range(services or self._services // 20), next(self._versions))
 
     def plan(self, *, changes: bool, **environment: str) -> Cost:
-        arguments = ("plan", self.name, "-o", "plan.json", "--detailed-exitcode")
+        arguments = ("plan", "-o", "plan.json", "--detailed-exitcode")
         return self.meter.kubeplan(*arguments, codes=(2 if changes else 0,), **environment)
 
     def apply(self, *options: str) -> Cost:
         return self.meter.kubeplan("apply", "plan.json", *options)
 
-    def create(self, *options: str) -> tuple[Cost, Cost]:
+    def create(self, *options: str) -> Cost:
         self.plan(changes=True)
         until_quiet()
-        ours = self.apply(*options)
+        return self.apply(*options)
+
+    def create_with_kubectl(self) -> Cost:
         until_quiet()
-        theirs = self.meter.kubectl(*APPLY, *self.files)
-        until_quiet()
-        return ours, theirs
+        return self.meter.kubectl(*APPLY, *self.files)
 
 
 def report(title: str, rows: dict[str, list[tuple[Cost, Cost]]]) -> None:
@@ -66,9 +65,16 @@ def report(title: str, rows: dict[str, list[tuple[Cost, Cost]]]) -> None:
         print(f"| {name} | {theirs.seconds / ours.seconds:.1f} | {ours} | {theirs} | {len(pairs)} |", flush=True)
 
 
-def compare(meter: Meter, title: str, objects: int, rounds: int, creations: int = 1) -> None:
-    fleet = Fleet(meter, "fleet", objects)
-    created = [fleet.create()]
+def changes(title: str, objects: int, rounds: int, round_trip: float = 0) -> None:
+    with metered(round_trip) as meter:
+        _changes(meter, title, objects, rounds)
+
+
+def _changes(meter: Meter, title: str, objects: int, rounds: int) -> None:
+    fleet = Fleet(meter, objects)
+    fleet.create()
+    fleet.create_with_kubectl()
+    until_quiet()
     print(f"\nstate file after the first release: {state_size(meter) / 2**20:.1f} MB")
     names = ("plan, nothing changed", "drift, nothing changed", "plan with no caches and no state file")
     rows: dict[str, list[tuple[Cost, Cost]]] = {name: [] for name in (*names, "plan of 1%", "plan and apply of 1%")}
@@ -77,7 +83,7 @@ def compare(meter: Meter, title: str, objects: int, rounds: int, creations: int 
         until_quiet()
         costs = (
             fleet.plan(changes=False),
-            meter.kubeplan("drift", fleet.name),
+            meter.kubeplan("drift"),
             fleet.plan(changes=False, KUBEPLAN_STATE_DIR=f"empty-{number}"),
         )
         for name, ours in zip(names, costs, strict=True):
@@ -87,27 +93,31 @@ def compare(meter: Meter, title: str, objects: int, rounds: int, creations: int 
         theirs = meter.kubectl(*DIFF, *fleet.files, codes=(1,))
         rows["plan of 1%"].append((planned, theirs))
         rows["plan and apply of 1%"].append((planned + applied, theirs + meter.kubectl(*APPLY, *fleet.files)))
-    created += [Fleet(meter, f"more{number}", objects).create() for number in range(1, creations)]
-    # kubectl never waits for health.
-    unawaited = [Fleet(meter, f"hasty{number}", objects).create("--no-wait") for number in range(creations)]
-    report(title, rows | {"apply, all new": created, "apply, all new, with `--no-wait`": unawaited})
+    report(title, rows)
 
 
-def remote(meter: Meter) -> None:
-    with at_a_distance(meter.project.cluster.server, 0.05) as server:
-        meter.connect_to(server)
-        compare(meter, "1,000 objects, 50 ms away", 1000, rounds=1)
+def creation(title: str, objects: int, rounds: int, round_trip: float = 0) -> None:
+    """Each on a new control plane: a Service costs the server more the more there are, so going second would hurt."""
+
+    def timed(create: Callable[[Fleet], Cost]) -> Cost:
+        with metered(round_trip) as meter:
+            return create(Fleet(meter, objects))
+
+    ways = (Fleet.create, lambda fleet: fleet.create("--no-wait"), Fleet.create_with_kubectl)
+    awaited, unawaited, theirs = zip(*([timed(way) for way in ways] for _ in range(rounds)), strict=True)
+    rows = {"apply, all new": awaited, "apply, all new, with `--no-wait`": unawaited}
+    report(title, {name: list(zip(ours, theirs, strict=True)) for name, ours in rows.items()})
 
 
 def stack(meter: Meter) -> None:
     """Neither tool changes anything, so both read the same objects."""
     project = meter.project
-    project.configure("stack", path="stack", namespace="monitoring")
+    project.configure(path="stack", namespace="monitoring")
     project.commit({f"stack/{file.relative_to(STACK)}": file.read_bytes() for file in STACK.rglob("*.yaml")})
-    meter.kubeplan("plan", "stack", "-o", "plan.json")
+    meter.kubeplan("plan", "-o", "plan.json")
     meter.kubeplan("apply", "plan.json", "--no-wait")
     until_quiet()
-    ours = partial(meter.kubeplan, "plan", "stack", "--detailed-exitcode")
+    ours = partial(meter.kubeplan, "plan", "--detailed-exitcode")
     files = ("--recursive", "--filename", project.repository / "stack")
     theirs = partial(meter.kubectl, *DIFF, "--force-conflicts", *files, codes=(0, 1))
     report("kube-prometheus", {"plan, nothing changed": [(ours(), theirs()) for _ in range(5)]})
@@ -118,7 +128,7 @@ def state_size(meter: Meter) -> int:
 
 
 def growth(meter: Meter) -> None:
-    fleet, sizes = Fleet(meter, "fleet", 1000), []
+    fleet, sizes = Fleet(meter, 1000), []
     for _ in range(101):
         fleet.plan(changes=True)
         fleet.apply()
@@ -127,17 +137,25 @@ def growth(meter: Meter) -> None:
     print(f"\nstate file of 1,000 objects: {sizes[0]:.2f} MB; after 100 releases of one change: {sizes[-1]:.2f} MB")
 
 
-PARTS: dict[str, Callable[[Meter], None]] = {
-    "small": partial(compare, title="1,000 objects", objects=1000, rounds=5, creations=3),
-    "large": partial(compare, title="10,000 objects", objects=10_000, rounds=3),
-    "remote": remote,
-    "stack": stack,
-    "growth": growth,
+def on_a_sandbox(part: Callable[[Meter], None]) -> None:
+    with metered() as meter:
+        part(meter)
+
+
+SMALL, LARGE, REMOTE = ("1,000 objects", 1000), ("10,000 objects", 10_000), ("1,000 objects, 50 ms away", 1000)
+PARTS: dict[str, Callable[[], None]] = {
+    "small": partial(changes, *SMALL, rounds=5),
+    "small-new": partial(creation, *SMALL, rounds=3),
+    "large": partial(changes, *LARGE, rounds=3),
+    "large-new": partial(creation, *LARGE, rounds=1),
+    "remote": partial(changes, *REMOTE, rounds=1, round_trip=0.05),
+    "remote-new": partial(creation, *REMOTE, rounds=1, round_trip=0.05),
+    "stack": partial(on_a_sandbox, stack),
+    "growth": partial(on_a_sandbox, growth),
 }
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PARTS.keys():
         sys.exit(f"there is no part {unknown.pop()}; there are {', '.join(PARTS)}")
-    for part in sys.argv[1:] or PARTS:
-        with bench_project() as project:
-            PARTS[part](Meter(project))
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

@@ -1,8 +1,12 @@
 """Runs both tools under one account, whose requests the API server itself counts."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
+from benchmarks.distance import at_a_distance
+from benchmarks.fleet import bench_project
 from benchmarks.timing import KUBEPLAN, Cost, measure
 from tests.support.project import Project
 
@@ -27,7 +31,7 @@ _FLOW = {
 
 
 class Meter:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, server: str) -> None:
         self.project, cluster = project, project.cluster
         cluster.kubectl("create", "serviceaccount", "bench")
         cluster.kubectl(
@@ -35,11 +39,8 @@ class Meter:
         )
         flow = {"metadata": {"name": "bench"}, "spec": _FLOW}
         cluster.request("POST", "/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas", flow)
-        self._token = cluster.kubectl("create", "token", "bench", "--duration=4h").stdout.strip()
-        self.connect_to(cluster.server)
-
-    def connect_to(self, server: str) -> None:
-        self.project.use_kubeconfig(cluster={"server": server}, user={"token": self._token})
+        token = cluster.kubectl("create", "token", "bench", "--duration=4h").stdout.strip()
+        project.use_kubeconfig(cluster={"server": server}, user={"token": token})
 
     def kubeplan(self, *arguments: object, codes: tuple[int, ...] = (0,), **environment: str) -> Cost:
         return self._run([KUBEPLAN, *arguments], codes, environment)
@@ -58,3 +59,12 @@ class Meter:
             "GET", f"{cluster.server}/metrics", headers={"Authorization": f"Bearer {cluster.token}"}
         )
         return round(sum(map(float, _COUNTED.findall(page.data))))
+
+
+@contextmanager
+def metered(round_trip: float = 0) -> Iterator[Meter]:
+    """On a new control plane, which may be made to seem far away."""
+    with bench_project() as project:
+        server = project.cluster.server
+        with at_a_distance(server, round_trip) if round_trip else nullcontext(server) as url:
+            yield Meter(project, url)

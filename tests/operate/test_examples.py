@@ -73,6 +73,18 @@ def test_the_deployments_role_is_enough_to_sync_and_heal(project):
             eventually(lambda: list(project.get("secrets/credentials")["data"]) == ["a"])
 
 
+def test_the_demo(offline):
+    result = shell(
+        offline,
+        str(EXAMPLES / "demo" / "run.sh"),
+        **{name: value for name, value in os.environ.items() if name != "PATH"},
+    )
+
+    assert all(cause in result.stdout for cause in ("# git", "# drift, by kubectl-set", "# conflict", "CHG-1042"))
+    assert "spec.replicas: 2 -> 5 (by kubectl)" in result.stderr
+    assert "only-an-example" not in result.stdout + result.stderr
+
+
 def test_the_promotion_example(offline):
     result = shell(
         offline,

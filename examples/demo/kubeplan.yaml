@@ -1,0 +1,8 @@
+repositories:
+  platform: {url: .}
+
+apps:
+  shop:
+    path: shop
+    namespace: shop
+    create_namespace: true

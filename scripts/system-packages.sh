@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# The programs that the tests need from the system. They fetch Kubernetes, helm, kustomize, sops and Vault themselves.
+set -euo pipefail
+
+missing=()
+for need in chromium docker-registry git gpg:gnupg jq ssh-keygen:openssh-client sshd:openssh-server; do
+  PATH=$PATH:/usr/sbin command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
+done
+if [ ${#missing[@]} = 0 ]; then
+  exit
+fi
+if ! command -v apt-get > /dev/null; then
+  echo "The tests need these, as Debian calls them: ${missing[*]}" >&2
+  exit 1
+fi
+as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+echo "Installing ${missing[*]}"
+$as_root apt-get update -qq
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
