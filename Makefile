@@ -7,14 +7,14 @@ PYTHON := $(VENV)/bin/python
 # The tests and benchmarks start the command thousands of times.
 unexport PYTHONDONTWRITEBYTECODE
 
-$(PYTHON):
+$(VENV)/bin/pip:
 	python3 -m venv $(VENV)
 
-$(VENV)/has-kubeplan: pyproject.toml constraints.txt | $(PYTHON)
+$(VENV)/has-kubeplan: pyproject.toml constraints.txt | $(VENV)/bin/pip
 	$(PYTHON) -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-$(VENV)/has-tools: pyproject.toml constraints.txt | $(PYTHON)
+$(VENV)/has-tools: pyproject.toml constraints.txt | $(VENV)/bin/pip
 	$(PYTHON) -m pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/has-kubeplan
 

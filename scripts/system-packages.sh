@@ -9,11 +9,11 @@ done
 if [ ${#missing[@]} = 0 ]; then
   exit
 fi
-if ! command -v apt-get > /dev/null; then
+as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+if ! type apt-get $as_root &> /dev/null; then
   echo "The tests need these, as Debian calls them: ${missing[*]}" >&2
   exit 1
 fi
-as_root=$([ "$(id -u)" = 0 ] || echo sudo)
-echo "Installing ${missing[*]}"
+echo "Installing ${missing[*]}. Debian starts the servers among them; the tests run their own, so you may disable those."
 $as_root apt-get update -qq
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"

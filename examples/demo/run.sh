@@ -2,15 +2,16 @@
 # Plan, apply, a change by hand, a commit, and a stale plan, on a sandbox in a temporary folder. `make demo` runs it.
 set -euo pipefail
 work=$(mktemp -d)
-trap 'kubeplan sandbox down --dir "$work/sandbox"; rm -r "$work"' EXIT
+trap 'kubeplan sandbox down --dir "$work/sandbox" && rm -rf "$work"' EXIT
 cp -r "$(dirname "$0")" "$work/repository"
 cd "$work/repository"
 unset KUBEPLAN_STATE_DIR KUBEPLAN_KEY
 export GIT_{AUTHOR,COMMITTER}_NAME=Example GIT_{AUTHOR,COMMITTER}_EMAIL=example@example.com
 say() { printf '\n== %s\n' "$1"; }
 run() { printf '$ %s\n' "$*"; "$@"; }
-# dulwich comes with kubeplan, so the demo needs no Git.
-commit() { dulwich add shop && dulwich commit -m "$1"; } > /dev/null 2>&1
+# dulwich comes with kubeplan, so the demo needs no Git. Your own Git settings stay out of it.
+vcs() { HOME=$work XDG_CONFIG_HOME=$work dulwich "$@"; }
+commit() { vcs add shop && vcs commit -m "$1"; }
 change() { sed "$1" shop/web.yaml > "$work/edited" && mv "$work/edited" shop/web.yaml; }
 sandbox() { kubeplan sandbox up --dir "$work/sandbox" --format json | python -c "import json, sys; print(json.load(sys.stdin)['$1'])"; }
 
@@ -18,7 +19,7 @@ say "A real control plane, with no Docker"
 KUBECONFIG=$(sandbox kubeconfig)
 PATH=$(dirname "$(sandbox kubectl)"):$PATH
 export KUBECONFIG KUBECACHEDIR=$work/kubectl-cache
-dulwich init > /dev/null
+vcs init
 commit "Add the shop"
 
 say "Plan the first release, and apply exactly that file"

@@ -2,7 +2,7 @@
 # Takes one chart from test to prod on two sandboxes. It needs kubeplan, helm and git, and works in a temporary folder.
 set -euo pipefail
 work=$(mktemp -d)
-trap 'for name in test prod; do kubeplan sandbox down --dir "$work/$name"; done; rm -r "$work"' EXIT
+trap 'for name in test prod; do kubeplan sandbox down --dir "$work/$name"; done; rm -rf "$work"' EXIT
 cp -r "$(dirname "$0")" "$work/repository"
 cd "$work/repository"
 commit() { git add --all && git -c user.name=Example -c user.email=example@example.com commit --quiet --message "$1"; }

@@ -97,7 +97,7 @@ class Waiter:
                 last = next(reversed(verdicts))
                 if waited < next_look and self._is_progressing(last, written[last][0], rule):
                     continue
-                next_look = min(waited + len(verdicts) * _SECONDS_FOR_EACH, self._timeout)
+                next_look = min(waited + len(verdicts) * _SECONDS_FOR_EACH, self._timeout - _DIAGNOSE_EVERY)
                 docs = self._reread({key: (written[key][0], docs[key]) for key in verdicts}, rule)
             judged = (
                 (key, rule(doc) or _without_status(key, written[key][0], doc, waited)) for key, doc in docs.items()

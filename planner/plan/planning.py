@@ -72,7 +72,9 @@ def _target_and_live(world: World, baseline: Baseline, request: Request) -> tupl
     named = [*target.objects.values(), *(hook for hook in target.hooks if hook.body["metadata"].get("name"))]
     declared = {wanted.key: wanted.resource.api_version for wanted in named}
     rest = {key: version for key, version in declared.items() if recorded.get(key) != version}
-    return target, {key: doc for key, doc in early.result().items() if key not in rest} | read_as(world, rest)
+    if rest.keys() & recorded.keys():  # under the version that Git has left, they may not even be readable
+        return target, read_as(world, recorded | declared)
+    return target, early.result() | read_as(world, rest)
 
 
 def _target(world: World, baseline: Baseline, request: Request) -> Target:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
 
-_SUCCESSES_FOR_ONE_MORE = 50
+_REQUESTS_FOR_ONE_MORE = 50
+# Apps share a connection, and neither another app nor the renewal of a lock may queue behind one slow webhook.
+_LONGEST_QUEUE = 2.0
 
 
 class Throttle:
@@ -14,26 +16,27 @@ class Throttle:
         self._changed = threading.Condition()
         self._allowed = inf
         self._under_way = 0
-        self._paused_until = 0.0
+        self._paused_until = self._lowered_at = -inf
 
     @contextmanager
-    def turn(self, *, urgent: bool) -> Iterator[None]:
-        """An urgent request keeps to a pause, and does not queue."""
+    def turn(self) -> Iterator[float]:
+        """Yields when it began."""
         with self._changed:
-            while (pause := self._paused_until - time.monotonic()) > 0 or not (
-                urgent or self._under_way + 1 <= self._allowed
-            ):
-                self._changed.wait(pause if pause > 0 else None)
+            self._changed.wait_for(lambda: self._under_way + 1 <= self._allowed, _LONGEST_QUEUE)
             self._under_way += 1
         try:
-            yield
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                time.sleep(pause)
+            yield time.monotonic()
         finally:
             with self._changed:
                 self._under_way -= 1
-                self._allowed += 1 / _SUCCESSES_FOR_ONE_MORE
+                self._allowed += 1 / _REQUESTS_FOR_ONE_MORE
                 self._changed.notify_all()
 
-    def back_off(self, seconds: float) -> None:
+    def back_off(self, seconds: float, began: float) -> None:
+        """Call it within the refused turn. Requests that were sent together count as one refusal."""
         with self._changed:
-            self._allowed = max(1.0, min(self._allowed, self._under_way + 1) / 2)
-            self._paused_until = time.monotonic() + seconds
+            if began > self._lowered_at:
+                self._allowed, self._lowered_at = max(1.0, min(self._allowed, self._under_way) / 2), time.monotonic()
+            self._paused_until = max(self._paused_until, time.monotonic() + seconds)

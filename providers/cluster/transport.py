@@ -80,18 +80,18 @@ class Transport:
         credentials, renewed, throttles = self.credentials.current(), False, 0
         while True:
             try:
-                with self._throttle.turn(urgent="/leases" in path):  # a lock that is not renewed is lost
+                with self._throttle.turn() as began:
                     response = self._send(
                         method, target, body, {"Accept": accept, "Content-Type": content_type}, credentials, stream
                     )
+                    wait = response.headers.get("Retry-After", "") if response.status in (429, 503) else ""
+                    if wait or response.status == 429:
+                        self._throttle.back_off(min(float(wait) if wait.isdigit() else 0.5, _LONGEST_THROTTLE), began)
                 if response.status < 300:
                     return response
                 if response.status == 401 and not renewed:
                     credentials, renewed = self.credentials.current(rejected=credentials), True
                     continue
-                wait = response.headers.get("Retry-After", "")
-                if response.status == 429 or (response.status == 503 and wait):
-                    self._throttle.back_off(min(float(wait) if wait.isdigit() else 0.5, _LONGEST_THROTTLE))
                 if response.status == 429 and (throttles := throttles + 1) <= _MOST_THROTTLES:
                     continue
                 raise self._refusal(response)

@@ -50,7 +50,7 @@ def test_the_readme(project):
     (project.folder / "kubeplan.yaml").unlink()
     project.declare(config_map(namespace=project.namespace))
 
-    shell(project, on_the_shared_sandbox("cd repository\n", blocks("README.md")[1]))
+    shell(project, on_the_shared_sandbox("cd repository\n", blocks("README.md")[-1]))
 
     assert project.names("configmaps") == {"settings"}
 

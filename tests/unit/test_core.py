@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from planner.model.app import App
 from planner.model.errors import InvalidInputError, RefusedError
 from planner.model.lists import leaves
 from planner.model.paths import ANY, Item, format_path, get, parse_path
+from providers.cluster.throttle import Throttle
 from providers.documents import read_documents
 from providers.secrets.keys import Key, Keyring
 from tests.support.project import KEY
@@ -95,3 +98,15 @@ def test_a_message_loses_a_secret_in_every_form():
         scrub(message, [secret(a="aHVudGVyMg==", b="MQ==")])
         == 'got "(sensitive)", "(sensitive)" and [(sensitive)] at 127.0.0.1, and (sensitive)'
     )
+
+
+def test_a_throttled_client_does_not_queue_for_ever_behind_a_slow_request():
+    throttle = Throttle()
+    with throttle.turn() as began:
+        throttle.back_off(0, began)
+        other = threading.Thread(target=lambda: throttle.turn().__enter__(), daemon=True)
+        other.start()
+        other.join(0.2)
+        assert other.is_alive()
+        other.join(30)
+        assert not other.is_alive()
