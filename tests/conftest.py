@@ -27,6 +27,7 @@ SANDBOX = "KUBEPLAN_TEST_SANDBOX"
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         os.environ[SANDBOX] = tempfile.mkdtemp(prefix="kubeplan-tests-")
+        os.environ.setdefault("GOGC", "500")  # the control plane takes more memory and less time
 
 
 def pytest_unconfigure(config):

@@ -23,6 +23,7 @@ class _Plain:
     def __init__(self) -> None:
         self._turn = threading.Lock()
         self._awaited, self._said_at = "", 0.0
+        self._last: Event | None = None
 
     def __call__(self, event: Event) -> None:
         with self._turn:
@@ -32,7 +33,8 @@ class _Plain:
                 ):
                     self._awaited, self._said_at = event.message, time.monotonic()
                     print_lines([[f"  waiting for {event.message}"]], error=True)
-            elif event.kind != "tick":
+            elif event.kind != "tick" and event != self._last:
+                self._last = event
                 print_lines([_line(event)], error=True)
 
 

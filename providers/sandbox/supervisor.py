@@ -39,6 +39,7 @@ _CONTROLLERS = (
     "--kube-api-qps=300", "--kube-api-burst=600", "--pvclaimbinder-sync-period=1s",
     "--horizontal-pod-autoscaler-sync-period=2s",
 )  # fmt: skip
+_GO_SETTINGS = {name: os.environ[name] for name in ("GOGC", "GOMEMLIMIT") if name in os.environ}
 
 
 def supervise(programs: Path, port: int, alive: int) -> None:
@@ -48,7 +49,7 @@ def supervise(programs: Path, port: int, alive: int) -> None:
         with Path(f"{name}.log").open("wb") as log:
             # Each child shares the lock, so `down` still finds them if this process alone is killed.
             children.append(
-                subprocess.Popen([programs / name, *flags], stdout=log, stderr=log, env={}, pass_fds=[alive])
+                subprocess.Popen([programs / name, *flags], stdout=log, stderr=log, env=_GO_SETTINGS, pass_fds=[alive])
             )
 
     def running() -> bool:

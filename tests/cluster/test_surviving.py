@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import signal
@@ -51,7 +52,8 @@ def assert_as_if_undisturbed(project, proxy):
         + [("PATCH", "secrets/credentials"), ("PATCH", "jobs/before")],
         1,
     )
-    assert [(row["serial"], row["status"]) for row in project.history()] == [(2, "succeeded"), (1, "succeeded")]
+    attempts = json.loads(data["kubeplan-shop"]["head"])["attempts"]
+    assert [(row["serial"], row["status"]) for row in attempts] == [(1, "succeeded"), (2, "succeeded")]
     project.run("plan", "--detailed-exitcode")
 
 

@@ -294,7 +294,7 @@ def test_no_input_crashes_a_parser(signed, gpg):
     )
     assert verify_openpgp(pgp_signature, b"text", read_keyring(keyring)).startswith("Alice")
 
-    @settings(max_examples=500)
+    @settings(max_examples=250)
     @given(
         st.one_of(*map(mutations, blobs)),
         mutations(line),

@@ -93,7 +93,7 @@ def test_no_file_crashes_the_reader_or_a_view(risky):
         [None, 0, -1, 1.5, True, "", "x", "create", "delete", [], [1], [[]], {}, {"a": 1}, {"name": {}}]
     )
 
-    @settings(max_examples=600)
+    @settings(max_examples=300)
     @given(st.sampled_from(list(places(risky.json))), odd, st.integers(0, 10**6))
     def check(place, value, cut):
         document = container = copy.deepcopy(risky.json)

@@ -1,16 +1,35 @@
-"""What the fork server loads once, so that no command that a test runs has to."""
+"""What the fork server loads and warms once, so that no command that a test runs has to."""
 
 import gc
 import importlib
+import ssl
+
+import msgspec
+import typer.main
 
 from kubeplan.config.schema import ConfigFile
+from kubeplan.main import command_tree
+from kubeplan.views.shapes import REPORTS
+from planner.model.objects import Rendering
+from planner.model.plan import Plan
+from planner.model.record import Head, Index
+from providers.git.mirror import Listing
+from providers.secrets.keys import Key, new_key
 
 for name in (
-    "pytest", "dulwich.worktree", "encodings.idna",
-    "typer._adapters", "kubeplan.main", "kubeplan.planning", "kubeplan.plan_files", "kubeplan.views.drift",
+    "pytest", "dulwich.worktree", "encodings.idna", "kubeplan.planning", "kubeplan.plan_files", "kubeplan.views.drift",
     "kubeplan.views.outcome", "kubeplan.views.plans", "kubeplan.views.progress", "kubeplan.views.receipt",
-    "kubeplan.views.status", "state.migrations", "tests.support.process",
+    "kubeplan.views.status", "providers.git.signing", "state.migrations", "tests.support.crashes",
+    "tests.support.process",
 ):  # fmt: skip
     importlib.import_module(name)
 ConfigFile.model_rebuild()
+for command in typer.main.get_command(command_tree()).commands.values():
+    for parameter in command.params:
+        parameter.get_runtime_param()
+for shape in (Head, Index, Listing, Plan, Rendering, *REPORTS.values()):
+    msgspec.json.Decoder(shape)
+ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+Key(new_key(), "a key").encrypt(b"", b"")
+gc.collect()
 gc.freeze()
