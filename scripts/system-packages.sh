@@ -3,7 +3,7 @@
 set -euo pipefail
 
 missing=()
-for need in chromium docker-registry git gpg:gnupg jq ssh-keygen:openssh-client sshd:openssh-server; do
+for need in chromium docker-registry git gpg:gnupg gpg-agent jq ssh-keygen:openssh-client sshd:openssh-server; do
   PATH=$PATH:/usr/sbin command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
 if [ ${#missing[@]} = 0 ]; then
