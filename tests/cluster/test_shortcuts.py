@@ -185,3 +185,14 @@ def test_fewer_requests_are_sent_at_once_to_a_server_that_says_429(project, prox
 
     assert len(project.plan().changes) == 80
     assert 0 < len(refused) < 25
+
+
+def test_an_object_that_moves_to_another_api_version_need_not_be_readable_under_the_old(project, proxy):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    autoscaler = {"kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}}
+    project.declare(autoscaler | {"apiVersion": "autoscaling/v1", "spec": {"scaleTargetRef": target, "maxReplicas": 2}})
+    project.apply(project.plan(), "--no-wait")
+    project.declare(autoscaler | {"apiVersion": "autoscaling/v2", "spec": {"scaleTargetRef": target, "maxReplicas": 3}})
+    proxy.fault = lambda request: 403 if "/autoscaling/v1/" in request.path else None
+
+    assert project.plan().fields["spec.maxReplicas"]["target"] == 3
