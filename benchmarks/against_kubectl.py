@@ -65,12 +65,7 @@ def report(title: str, rows: dict[str, list[tuple[Cost, Cost]]]) -> None:
         print(f"| {name} | {theirs.seconds / ours.seconds:.1f} | {ours} | {theirs} | {len(pairs)} |", flush=True)
 
 
-def changes(title: str, objects: int, rounds: int, round_trip: float = 0) -> None:
-    with metered(round_trip) as meter:
-        _changes(meter, title, objects, rounds)
-
-
-def _changes(meter: Meter, title: str, objects: int, rounds: int) -> None:
+def changes(meter: Meter, title: str, objects: int, rounds: int) -> None:
     fleet = Fleet(meter, objects)
     fleet.create()
     fleet.create_with_kubectl()
@@ -137,18 +132,18 @@ def growth(meter: Meter) -> None:
     print(f"\nstate file of 1,000 objects: {sizes[0]:.2f} MB; after 100 releases of one change: {sizes[-1]:.2f} MB")
 
 
-def on_a_sandbox(part: Callable[[Meter], None]) -> None:
-    with metered() as meter:
+def on_a_sandbox(part: Callable[[Meter], None], round_trip: float = 0) -> None:
+    with metered(round_trip) as meter:
         part(meter)
 
 
 SMALL, LARGE, REMOTE = ("1,000 objects", 1000), ("10,000 objects", 10_000), ("1,000 objects, 50 ms away", 1000)
 PARTS: dict[str, Callable[[], None]] = {
-    "small": partial(changes, *SMALL, rounds=5),
+    "small": partial(on_a_sandbox, lambda meter: changes(meter, *SMALL, rounds=5)),
     "small-new": partial(creation, *SMALL, rounds=3),
-    "large": partial(changes, *LARGE, rounds=3),
+    "large": partial(on_a_sandbox, lambda meter: changes(meter, *LARGE, rounds=3)),
     "large-new": partial(creation, *LARGE, rounds=1),
-    "remote": partial(changes, *REMOTE, rounds=1, round_trip=0.05),
+    "remote": partial(on_a_sandbox, lambda meter: changes(meter, *REMOTE, rounds=1), round_trip=0.05),
     "remote-new": partial(creation, *REMOTE, rounds=1, round_trip=0.05),
     "stack": partial(on_a_sandbox, stack),
     "growth": partial(on_a_sandbox, growth),

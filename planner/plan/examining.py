@@ -1,10 +1,9 @@
 """Decides, for each declared object that is not settled, whether and how it changes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.diff import fieldsets
@@ -16,25 +15,19 @@ from planner.diff.sealing import copies_of_secrets, scrub
 from planner.diff.surprises import describe, surprises
 from planner.diff.takeover import fields_to_take
 from planner.model.errors import ApiError, UnavailableError
-from planner.model.objects import Doc, ObjectKey, deletes_itself, holds_data, is_terminating
+from planner.model.objects import Doc, deletes_itself, holds_data, is_terminating
 from planner.model.paths import format_path
 from planner.model.plan import Action, Cause, Change, Sides, naming
 from planner.plan import remarks
-from planner.plan.baseline import Baseline, Past, kubectl_last_applied
-from planner.plan.draft import Draft, Options
+from planner.plan.baseline import Past, kubectl_last_applied
+from planner.plan.drafter import Drafter
 from planner.plan.prediction import Prediction, Predictor
 from planner.plan.rejections import explain, in_one_line
 from planner.plan.target import Wanted
-from planner.ports import World
 
 
-class Examiner(Struct, frozen=True):
-    world: World
-    baseline: Baseline
-    live: Mapping[ObjectKey, Doc]
+class Examiner(Drafter, frozen=True):
     predictor: Predictor
-    options: Options
-    draft: Draft
 
     def examine(self, wanted: Wanted) -> None:
         live = self.live.get(wanted.key)
@@ -94,8 +87,7 @@ class Examiner(Struct, frozen=True):
             if (owner := ownership.owner(difference.path))
         }
         fields = derive_fields(action, sides, owners)
-        for message in remarks.about_additions(projection, prediction.taken):
-            draft.note(wanted.key, wanted.resource.api_version, message)
+        self.note_additions(wanted, projection, prediction.taken)
         if scaled := remarks.about_scale(world, projection, past.result):
             draft.note(wanted.key, live["apiVersion"], scaled)
         if stuck := projection.additions(prediction.stuck):
@@ -112,8 +104,9 @@ class Examiner(Struct, frozen=True):
             entry = changed(wanted.entry(), uid=uid, result=result, fingerprint=fingerprint)
             earlier = self.baseline.entries.get(wanted.key)
             # A stamp holds only for the body that was written under it.
-            is_same = earlier and (earlier.uid, earlier.body) == (uid, entry.body)
-            draft.restate.append(changed(entry, stamp=earlier.stamp) if earlier and is_same else entry)
+            if earlier and (earlier.uid, earlier.body) == (uid, entry.body):
+                entry = changed(entry, stamp=earlier.stamp)
+            draft.restate.append(entry)
             return
         if action == "replace" and holds_data(live) and not self.options.allow_data_loss:
             draft.refusals.append(

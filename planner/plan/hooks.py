@@ -2,27 +2,23 @@
 
 import re
 import secrets
-from collections.abc import Mapping
 from functools import partial
-
-from msgspec import Struct
 
 from planner.diff.managers import Ownership
 from planner.diff.sealing import scrub
 from planner.model.errors import ApiError
-from planner.model.objects import HOLDS_DATA, Doc, ObjectKey, content_hash
+from planner.model.objects import HOLDS_DATA, content_hash
 from planner.model.paths import without
 from planner.model.plan import Hook, Remains, naming
 from planner.model.record import Entry
 from planner.plan import remarks
 from planner.plan.baseline import Baseline
 from planner.plan.directives import Occasion, is_hook
-from planner.plan.draft import Draft, Options
+from planner.plan.drafter import Drafter
 from planner.plan.generated import same_declaration
 from planner.plan.prediction import Predictor
 from planner.plan.rejections import explain
 from planner.plan.target import GENERATED_NAME, Wanted
-from planner.ports import World
 
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -46,13 +42,8 @@ def remains_of(hook: Wanted, baseline: Baseline) -> list[Entry]:
     return [entry for entry in remains if same_declaration(entry, hook) and entry.generated]
 
 
-class HookPlanner(Struct, frozen=True):
-    world: World
-    baseline: Baseline
-    live: Mapping[ObjectKey, Doc]
+class HookPlanner(Drafter, frozen=True):
     predictor: Predictor
-    options: Options
-    draft: Draft
 
     def plan(self, declared: Wanted, occasion: Occasion) -> None:
         assert declared.hook

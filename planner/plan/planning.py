@@ -42,17 +42,12 @@ def plan_with_live(world: World, record: Record, request: Request) -> tuple[Plan
     missing = set() if request.operation == "destroy" else plan_namespaces(world, target, live, draft)
     predictor = Predictor(world, _upcoming(target, baseline, live, missing))
 
-    settler = Settler(world, baseline, live, request.options.refresh, draft)
-    _plan_declared(world, target, settler, Examiner(world, baseline, live, predictor, request.options, draft))
+    shared = world, baseline, live, request.options, draft
+    _plan_declared(world, target, Settler(*shared), Examiner(*shared, predictor))
     if not draft.problems and request.operation != "repair":
-        Remover(world, baseline, live, request.options, draft, request.operation == "destroy").plan(
-            _staying(target, baseline, request)
-        )
+        Remover(*shared, request.operation == "destroy").plan(_staying(target, baseline, request))
     if request.options.hooks and runs_hooks(record, request, target, draft):
-        planner, occasion = (
-            HookPlanner(world, baseline, live, predictor, request.options, draft),
-            occasion_of(record, request, draft),
-        )
+        planner, occasion = HookPlanner(*shared, predictor), occasion_of(record, request, draft)
         world.run.map(lambda hook: planner.plan(hook, occasion), target.hooks)
     _await_unfinished(record, target, live, draft)
     _guard(world, target, live, draft)
@@ -65,7 +60,7 @@ def _target_and_live(world: World, baseline: Baseline, request: Request) -> tupl
     """The server lists what the record names while the target is built. What is new in it is read afterwards."""
     world.run.stage("Reading the cluster")
     recorded = {key: known.api_version for key, known in (baseline.intents | baseline.entries).items()}
-    world.cluster.catalog()
+    world.cluster.catalog()  # once, before two threads want it
     with ThreadPoolExecutor(1) as background:
         early = background.submit(read_as, world, recorded)
         target = _target(world, baseline, request)

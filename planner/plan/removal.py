@@ -1,8 +1,7 @@
 """Decides what becomes of the objects that the app owns and Git no longer declares."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
-from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.diff.managers import Ownership
@@ -25,19 +24,12 @@ from planner.model.plan import Change, Forgotten, Note, Sides, naming
 from planner.model.record import Entry
 from planner.model.wording import some
 from planner.plan import remarks
-from planner.plan.baseline import Baseline
 from planner.plan.contents import contents_of, needs
 from planner.plan.directives import has_sync_option, keep_marker, wave_of
-from planner.plan.draft import Draft, Options
-from planner.ports import World
+from planner.plan.drafter import Drafter
 
 
-class Remover(Struct, frozen=True):
-    world: World
-    baseline: Baseline
-    live: Mapping[ObjectKey, Doc]
-    options: Options
-    draft: Draft
+class Remover(Drafter, frozen=True):
     destroying: bool
 
     def plan(self, staying: Collection[ObjectKey]) -> None:

@@ -1,29 +1,17 @@
 """Finds the objects that both Git and the cluster have as the last apply left them: the server need not be asked."""
 
-from collections.abc import Mapping
-
-from msgspec import Struct
 from msgspec.structs import replace as changed
 
 from planner.diff.projection import Projection
 from planner.diff.takeover import added_by_hand
-from planner.model.objects import Doc, ObjectKey, deletes_itself, is_terminating
+from planner.model.objects import Doc, deletes_itself, is_terminating
 from planner.model.record import Entry
-from planner.plan import remarks
-from planner.plan.baseline import Baseline
-from planner.plan.draft import Draft
+from planner.plan.drafter import Drafter
 from planner.plan.recall import stamp_of
 from planner.plan.target import Wanted
-from planner.ports import World
 
 
-class Settler(Struct, frozen=True):
-    world: World
-    baseline: Baseline
-    live: Mapping[ObjectKey, Doc]
-    refresh: bool
-    draft: Draft
-
+class Settler(Drafter, frozen=True):
     def is_settled(self, wanted: Wanted) -> bool:
         """If it is, the draft says so too."""
         entry, live = self.baseline.entries.get(wanted.key), self.live.get(wanted.key)
@@ -33,7 +21,7 @@ class Settler(Struct, frozen=True):
             settled = deletes_itself(wanted.body) and entry.uid in self.baseline.uids_in_service
         else:
             is_original = entry.uid == live["metadata"]["uid"]
-            settled = is_original and not self.refresh and self._is_as_left(wanted, entry, live)
+            settled = is_original and not self.options.refresh and self._is_as_left(wanted, entry, live)
         if settled:
             self.draft.unchanged.append(wanted.key)
             file, declared = wanted.manifest.file, wanted.declared or entry.declared
@@ -52,6 +40,5 @@ class Settler(Struct, frozen=True):
             or added_by_hand(projection)
         ):
             return False
-        for message in remarks.about_additions(projection, set()):
-            self.draft.note(wanted.key, wanted.resource.api_version, message)
+        self.note_additions(wanted, projection, set())
         return True

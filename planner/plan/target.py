@@ -26,7 +26,7 @@ class Wanted(Struct, frozen=True, dict=True):
     resource: Resource
     manifest: Manifest
     sealer: Sealer
-    declared: str = ""  # the manifest's digest
+    declared: str = ""  # the manifest's digest; empty if any value is generated
     known_hash: str = ""  # where the record tells it, the body may never be needed
     prepared: Doc | None = None
     served: bool = True  # false while its CustomResourceDefinition is still to come
@@ -58,9 +58,14 @@ class Wanted(Struct, frozen=True, dict=True):
         return self.known_hash or content_hash(self.sealed)
 
     def entry(self) -> Entry:
-        generated, declared = tuple(map(format_path, self.generated)), "" if self.generated else self.declared
+        generated = tuple(map(format_path, self.generated))
         return Entry(
-            self.key, self.resource.api_version, self.hash, self.manifest.file, generated=generated, declared=declared
+            self.key,
+            self.resource.api_version,
+            self.hash,
+            self.manifest.file,
+            generated=generated,
+            declared=self.declared,
         )
 
     def problem(self, message: str, field: str = "") -> Problem:
