@@ -3,66 +3,45 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kubeplan.commands import (
-    apply,
-    approvals,
-    apps,
-    argocd_import,
-    comment,
-    diff,
-    drift,
-    health,
-    history,
-    hold,
-    init,
-    key,
-    plan,
-    recover,
-    render,
-    restore,
-    sandbox,
-    schema,
-    show,
-    status,
-    watch,
-)
 from kubeplan.commands.options import Globals
 from planner.model.errors import KubeplanError
 
-_COMMANDS: dict[str, Callable[..., None] | typer.Typer] = {
-    "init": init.init,
-    "diff": diff.diff,
-    "plan": plan.plan,
-    "show": show.show,
-    "comment": comment.comment,
-    "approve": approvals.approve,
-    "verify": approvals.verify,
-    "merge": approvals.merge,
-    "apply": apply.apply,
-    "drift": drift.drift,
-    "watch": watch.watch,
-    "rollback": plan.rollback,
-    "restore": restore.restore,
-    "promote": plan.promote,
-    "hold": hold.hold,
-    "unhold": hold.unhold,
-    "apps": apps.apps,
-    "status": status.status,
-    "health": health.health,
-    "history": history.history,
-    "inventory": history.inventory,
-    "render": render.render,
-    "recover": recover.recover,
-    "schema": schema.schema,
-    "import": argocd_import.import_applications,
-    "key": key.key,
-    "sandbox": sandbox.sandbox,
+# Each command's module in this package, and its name there.
+_COMMANDS = {
+    "init": "init.init",
+    "diff": "diff.diff",
+    "plan": "plan.plan",
+    "show": "show.show",
+    "comment": "comment.comment",
+    "approve": "approvals.approve",
+    "verify": "approvals.verify",
+    "merge": "approvals.merge",
+    "apply": "apply.apply",
+    "drift": "drift.drift",
+    "watch": "watch.watch",
+    "rollback": "plan.rollback",
+    "restore": "restore.restore",
+    "promote": "plan.promote",
+    "hold": "hold.hold",
+    "unhold": "hold.unhold",
+    "apps": "apps.apps",
+    "status": "status.status",
+    "health": "health.health",
+    "history": "history.history",
+    "inventory": "history.inventory",
+    "render": "render.render",
+    "recover": "recover.recover",
+    "schema": "schema.schema",
+    "import": "argocd_import.import_applications",
+    "key": "key.key",
+    "sandbox": "sandbox.sandbox",
 }
 
 
@@ -81,11 +60,13 @@ def command_tree(arguments: Sequence[str] = ()) -> typer.Typer:
     app.callback()(kubeplan)
     named = _COMMANDS.keys() & arguments[:1]
     for name in named or _COMMANDS:
-        command = _COMMANDS[name]
+        module_name, _, function = _COMMANDS[name].partition(".")
+        module = import_module(f"kubeplan.commands.{module_name}")
+        command = getattr(module, function)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, cls=plan.PlanCommand if command is plan.plan else None)(command)
+            app.command(name, cls=module.PlanCommand if name == "plan" else None)(command)
     return app
 
 

@@ -1,12 +1,14 @@
 """One app in one environment, as the rest of the command sees it."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
 
 from kubeplan.config.schema import AppConfig, ConfigFile, ScopeConfig
-from kubeplan.config.source_list import main_repository
+from kubeplan.config.source_list import main_repository, sources_of
+from kubeplan.config.sources import ListedSourceConfig
 from kubeplan.config.value_types import field_path
 from planner.model.app import App, IgnoreRule, ManagerRules, Scope
 from planner.model.configured import Configured
@@ -27,7 +29,7 @@ class EnvironmentFile(Struct, frozen=True):
     exempt_keys: list[str]
 
 
-class AppInstance(Struct, frozen=True):
+class AppInstance(Struct, frozen=True, dict=True):
     app: App
     config: AppConfig
     repository: str
@@ -46,6 +48,10 @@ class AppInstance(Struct, frozen=True):
     is_unread: bool = False  # it may declare apps, and its objects could not be read
     ignored: tuple[str, ...] = ()  # its settings in Git that have no counterpart
     retired: Configured | None = None  # the rules of one that has left the config
+
+    @cached_property
+    def sources(self) -> list[ListedSourceConfig]:
+        return sources_of(self.config)
 
     @property
     def parents(self) -> tuple[str, ...]:

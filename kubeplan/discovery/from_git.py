@@ -10,7 +10,6 @@ from kubeplan.config.entries import Entry
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.loader import Config
 from kubeplan.config.schema import ConfigFile
-from kubeplan.config.source_list import sources_of
 from kubeplan.discovery.declarations import Declaration, Surroundings, Translator
 from kubeplan.discovery.duplicates import one_for_each_name
 from kubeplan.discovery.folders import folder_apps
@@ -86,7 +85,7 @@ def _with_upstreams_checked(workspace: Workspace, instance: AppInstance) -> AppI
 
 
 def named_upstreams(instance: AppInstance) -> list[str]:
-    sources = sources_of(instance.config)
+    sources = instance.sources
     charts = (PinnedChart(chart.repo, chart.name, "", "") for chart in (each.helm.chart for each in sources) if chart)
     artifacts = (oci.url for each in sources for oci in (each.oci, *(copy.oci for copy in each.copies)) if oci)
     return list(dict.fromkeys([*map(chart_address, charts), *artifacts]))

@@ -10,7 +10,6 @@ from kubeplan.config.declared import carried, declared_instance, stand_in
 from kubeplan.config.entries import Entry
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.schema import ConfigFile
-from kubeplan.config.source_list import sources_of
 from kubeplan.config.sources import SourceConfig
 from kubeplan.discovery.declarations import Declaration
 from kubeplan.discovery.names import app_name
@@ -38,7 +37,7 @@ class Node(Struct, frozen=True, dict=True):
 
     @property
     def sources(self) -> Sequence[SourceConfig]:
-        return sources_of(self.instance.config)
+        return self.instance.sources
 
     @cached_property
     def place(self) -> str:

@@ -19,7 +19,6 @@ from planner.model.objects import Manifest
 from planner.model.record import Record
 from providers.git.repository import Repository, Revision
 from providers.source_files.tree import Tree
-from providers.system.programs import Programs
 
 
 class EntrySurroundings:
@@ -27,7 +26,7 @@ class EntrySurroundings:
         self.repository = entry.repository
         self.cluster = cluster
         self.clusters: Mapping[str, ClusterConfig] = workspace.config.settings.clusters
-        self.programs = Programs(fetch=workspace.config.settings.programs.fetch, announce=workspace.run.warn)
+        self.programs = workspace.programs()
         self._workspace = workspace
         self._choice = choice
         self._ref: str | None = entry.defaults_for(entry.name, cluster).get("ref")

@@ -87,7 +87,8 @@ def _has_other_settings(world: World, instance: AppInstance, record: Record, rel
 
 
 def _compare(workspace: Workspace, instance: AppInstance, record: Record, world: World, has_key: bool) -> Comparison:
-    build = Build(workspace, instance, Choice(), workspace.cluster(instance), record, for_display=not has_key)
+    cluster = workspace.cluster(instance)
+    build = Build(workspace, instance, Choice(), cluster, record, for_display=not has_key, lists_commits=False)
     origin, rendering = build.run()
     comparison = compare_with_release(world, record, rendering, has_key=has_key)
     if comparison.differs:

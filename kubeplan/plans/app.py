@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from kubeplan.config.descriptor import read_descriptor
 from kubeplan.config.instance import AppInstance
-from kubeplan.config.source_list import sources_of
 from kubeplan.discovery.lookup import add_from_git, ignored_settings
 from kubeplan.plans.promotion_health import health_at_source
 from kubeplan.sources import followed
@@ -87,7 +86,7 @@ def source_request(
     request = Request("apply", origin, rendering, options, choice.is_preview, has_commit=has_commit)
     if side := workspace.side:
         request = replace(request, rendering=side.finish(instance, rendering), warnings=list(side.warnings))
-    lineage, sources = record.head.lineage, sources_of(instance.config)
+    lineage, sources = record.head.lineage, instance.sources
     is_named_by_default = "helm" in rendering.programs and not any(each.helm.release for each in sources)
     if record.is_renaming and lineage and lineage.first_name != instance.app.name and is_named_by_default:
         advice = f"set `helm.release: {lineage.first_name}` before you remove `previously`, for what reads no record"

@@ -1,12 +1,14 @@
 """Each app as the two sides of a merge have it, and the objects that it has on each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from kubeplan.config.instance import AppInstance
-from kubeplan.config.source_list import reads_git, sources_of
+from kubeplan.config.source_list import reads_git
 from kubeplan.discovery.lookup import add_from_git
 from kubeplan.previews.renders import PREVIEW, Renders, render
 from kubeplan.previews.sides import Sides
@@ -15,6 +17,7 @@ from planner.generated.steady import Place, differing_by_chance, steady
 from planner.model.errors import CancelledError, KubeplanError, RefusedError, as_one
 from planner.model.objects import ObjectKey, Rendering
 from planner.model.record import Source
+from planner.model.run import Run
 from planner.secrets.sealer import Sealer
 from planner.target.desired import Desired
 from providers.source_files.tree import within
@@ -68,7 +71,7 @@ def _lacks_its_path(sides: Sides, instance: AppInstance) -> bool:
     assert side
     paths = [
         each.path
-        for each in sources_of(instance.config)
+        for each in instance.sources
         if reads_git(each) and side.replaces(each.repository or instance.repository, each.ref)
     ]
     is_a_root = bool(instance.entry and instance.is_unread and not instance.parents)
@@ -94,10 +97,38 @@ def _is_left_out(pair: Pair, sides: Sides) -> bool:
     )
 
 
-def compare(sides: Sides, renders: Renders, pair: Pair) -> Compared:
+def compare_all(run: Run, sides: Sides, renders: Renders, pairs: Sequence[Pair]) -> list[Compared]:
+    run.stage("Comparing", total=len(pairs))
+    are_untouched = run.map(lambda pair: renders.is_untouched(pair.instance.app.id), pairs, counted=True)
+    touched = [pair for pair, is_untouched in zip(pairs, are_untouched, strict=True) if not is_untouched]
+    _render_side_by_side(run, renders, touched)
+    compared = iter(run.map(lambda pair: _compare(sides, renders, pair), touched))
+    return [
+        Compared(pair, is_untouched=True) if is_untouched else next(compared)
+        for pair, is_untouched in zip(pairs, are_untouched, strict=True)
+    ]
+
+
+def _render_side_by_side(run: Run, renders: Renders, pairs: Sequence[Pair]) -> None:
+    """A branch often touches one app, whose two renders need not wait for each other. `renders` keeps the results."""
+    wanted = [
+        partial(render_on_side, instance)
+        for pair in pairs
+        for render_on_side, instance in zip((renders.before, renders.after), pair, strict=True)
+        if instance and not instance.problems
+    ]
+
+    def attempt(work: Callable[[], object]) -> None:
+        with suppress(KubeplanError):  # the comparison reports it
+            work()
+
+    if wanted:
+        run.stage("Rendering", total=len(wanted))
+        run.map(attempt, wanted, counted=True)
+
+
+def _compare(sides: Sides, renders: Renders, pair: Pair) -> Compared:
     found, (old, new) = Compared(pair), pair
-    if renders.is_untouched(pair.instance.app.id):
-        return Compared(pair, is_untouched=True)
     before = after = Rendering([])
     try:
         if old and (failure := _failure_of(old)):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kubeplan.config.instance import AppInstance
 from kubeplan.discovery.lookup import ignored_settings
-from kubeplan.previews.app_pairs import Compared, compare, pairs_of
+from kubeplan.previews.app_pairs import Compared, compare_all, pairs_of
 from kubeplan.previews.judging import with_verdicts
 from kubeplan.previews.renders import Renders
 from kubeplan.previews.sides import Sides, sides_of
@@ -78,8 +78,7 @@ def make_diff(running: Workspace, wanted: Wanted) -> Diff:
         for side in (sides.before, sides.after):
             side.run = side.run.only_warnings()
         renders = Renders(sides)
-        workspace.run.stage("Comparing", total=len(pairs))
-        compared = workspace.run.map(lambda pair: compare(sides, renders, pair), pairs, counted=True)
+        compared = compare_all(workspace.run, sides, renders, pairs)
     moves = _move_objects(compared)
     twice = sorted(_declared_twice(compared, renders))
     moving = {name for move in moves for name in (move.from_app, move.to_app)}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.loader import Config
-from kubeplan.config.source_list import reads_git, sources_of
+from kubeplan.config.source_list import reads_git
 from kubeplan.discovery.lookup import add_from_git, needs_discovery
 from kubeplan.previews.renders import PREVIEW, Renders, render
 from kubeplan.previews.sides import Sides, sides_of
@@ -70,7 +70,7 @@ def _followed(
     """The repository and the ref that all these apps follow, each if there is only one."""
     places = set()
     for each in written:
-        refs = [source.ref for source in sources_of(each.config) if reads_git(source)]
+        refs = [source.ref for source in each.sources if reads_git(source)]
         places.add((each.repository, each.config.ref if each.config.ref in refs or not refs else refs[0]))
     for entry in config.entries.values() if needs_discovery(config, names, environment) else ():
         places.add((entry.repository, entry.defaults_for(entry.name, environment).get("ref")))

@@ -16,7 +16,6 @@ from providers.git.local_clone import remote_urls
 from providers.git.merges import Merges
 from providers.git.remote import local_path
 from providers.git.repository import Repository, Revision
-from providers.system.programs import Programs
 
 Tip = tuple[str, str]  # a name, and its commit
 
@@ -102,7 +101,7 @@ def merge_in(
         else:
             ours = _tip(clone, start)
         tips = ours, _tip(clone, head) if head else None
-    programs = Programs(fetch=workspace.config.settings.programs.fetch, announce=workspace.run.warn)
+    programs = workspace.programs()
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kubeplan-")))
     merges = cleanup.enter_context(closing(Merges(folder, lenders, programs)))
     after = merges.revision(*tips[1]) if tips[1] else merges.on_disk(lenders[0])

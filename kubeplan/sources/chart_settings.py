@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from kubeplan.config.helm import ChartConfig, HelmConfig
 from planner.model.app import App
-from planner.model.catalog import Resource
+from planner.model.catalog import Resource, api_versions_of
 from planner.model.objects import PinnedChart
 from providers.cluster.client import HttpCluster
 from providers.cluster.helm_access import helm_environment
@@ -45,8 +45,7 @@ def chart_context(
         if cluster is None:
             return Capabilities(helm.kube_version, is_upgrade=is_upgrade)
         catalog = cluster.catalog()
-        kinds = {*catalog.by_version, *catalog.subresources, *((each.api_version, each.kind) for each in coming)}
-        served = {name for version, kind in kinds for name in (version, f"{version}/{kind}")}
+        served = catalog.api_versions | api_versions_of((each.api_version, each.kind) for each in coming)
         return Capabilities(
             kube_version=helm.kube_version or cluster.version(),
             api_versions=tuple(sorted(served)),

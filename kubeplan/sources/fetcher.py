@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from kubeplan.config.helm import ChartConfig
 from kubeplan.config.instance import AppInstance
-from kubeplan.config.source_list import sources_of
 from kubeplan.config.sources import OciConfig
 from kubeplan.sources.choice import Choice
 from kubeplan.sources.cluster_data import ClusterData
@@ -93,7 +92,7 @@ class Fetcher:
 
     def _login_of(self, chart: PinnedChart) -> tuple[str, Login | None]:
         """Where the config names a chart, and its login: its own, or else the first of its repository."""
-        sections = [source.helm for source in sources_of(self._instance.config)]
+        sections = [source.helm for source in self._instance.sources]
         is_main = any(helm.chart and helm.chart.name == chart.name for helm in sections)
         key = "helm.chart" if is_main else f"helm.dependencies[name={chart.name}]"
         side = self._workspace.side

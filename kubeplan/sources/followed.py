@@ -3,7 +3,7 @@
 from kubeplan.config.instance import AppInstance
 from kubeplan.sources.choice import Choice
 from kubeplan.sources.commits import Commits
-from kubeplan.sources.render_inputs import configured_inputs
+from kubeplan.sources.render_inputs import has_files
 from kubeplan.sources.source_files import refs_of
 from kubeplan.workspace.wiring import Workspace
 from planner.model.record import Attempt
@@ -11,8 +11,8 @@ from planner.model.record import Attempt
 
 def _followed(instance: AppInstance, commits: Commits) -> list[tuple[str, str | None]]:
     """Each repository and ref, in the order of the app's sources."""
-    sources = configured_inputs(instance, is_upgrade=False)
-    refs = [ref for inputs, config in sources if inputs.has_files for ref in refs_of(config, instance.repository)]
+    sources = (each for each in instance.sources if has_files(instance, each))
+    refs = [ref for source in sources for ref in refs_of(source, instance.repository)]
     return list(dict.fromkeys([*refs, *([(commits.home, None)] if instance.is_from_git else [])]))
 
 

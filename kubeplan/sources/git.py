@@ -28,9 +28,9 @@ class UnlistedRepositoryError(RefusedError):
 
 def listed_repository(workspace: Workspace, name: str, ref: str | None = None) -> Repository:
     """`ref` takes the place of the default ref, so it must come from kubeplan.yaml and never from Git."""
-    return Repository(
-        _settings(workspace, name, ref), workspace.references, workspace.run.warn, workspace.snapshot_of(name)
-    )
+    key = ("repository", name, ref, workspace.is_keyless)  # with no key, its cache is in another folder
+    settings = workspace.for_this_look(key, lambda: _settings(workspace, name, ref))
+    return Repository(settings, workspace.references, workspace.run.warn, workspace.snapshot_of(name))
 
 
 def upstream_repository(workspace: Workspace, upstreams: Upstreams, url: str) -> Repository:

@@ -42,7 +42,6 @@ from providers.render.cache import RenderCache
 from providers.render.dispatch import Recipe, render_source
 from providers.render.live_values import with_live_values_marked
 from providers.secrets.content import ContentSecrets
-from providers.system.programs import Programs
 
 __all__ = ["Build", "Choice"]
 
@@ -59,6 +58,7 @@ class Build(Struct, frozen=True, dict=True):
     for_display: bool = False  # uses no key and no cache
     coming: tuple[Resource, ...] = ()  # kinds that other apps of the plan bring, which a chart sees as served
     needed_by: tuple[str, ...] = ()  # the apps whose renders wait for a ConfigMap or a Secret of this one
+    lists_commits: bool = True  # those since the release, which only a plan shows
 
     def run(self) -> tuple[Origin, Rendering]:
         """Fetches and renders, and returns where the result came from with the result.
@@ -103,10 +103,8 @@ class Build(Struct, frozen=True, dict=True):
     @cached_property
     def _content(self) -> ContentSecrets:
         workspace = self.workspace
-        # A warning, because a stage leaves no line behind on a terminal.
-        programs = Programs(fetch=workspace.config.settings.programs.fetch, announce=workspace.run.warn)
         references = None if self.choice.is_preview else workspace.references
-        return ContentSecrets(references, self.instance.allowed_references, programs)
+        return ContentSecrets(references, self.instance.allowed_references, workspace.programs())
 
     def _build(self) -> tuple[Origin, Rendering]:
         instance, content, warnings = self.instance, self._content, list[str]()
@@ -141,7 +139,7 @@ class Build(Struct, frozen=True, dict=True):
         inputs = replace(inputs, input_digest=rendering.input_digest, output_digest=rendering.output_digest)
         sealed = "" if self.for_display else sealed_inputs(inputs, self.workspace.keys, instance.app)
         release = self.record.head.release
-        in_service = release.source.revision if release and self.record.installed else None
+        in_service = release.source.revision if release and self.record.installed and self.lists_commits else None
         commits = self._commits.since(in_service, own_paths(instance, sources, rendering, config))
         return Origin(self._source(sources, rendering), config, self._artifact(rendering), sealed, commits), rendering
 
@@ -193,6 +191,7 @@ class Build(Struct, frozen=True, dict=True):
             content=self._content,
             cache=cache,
             fresh=self.fresh,
+            versions=workspace.state_folder / "versions" if (cache or workspace.side) and not self.fresh else None,
             options=source.inputs.options or render_options(source.config, app.namespace),
             outside=self._fetcher,
         )

@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from kubeplan.config.instance import AppInstance
 from kubeplan.sources.source_files import OpenSource
 from planner.model.errors import RefusedError
 from planner.model.objects import Rendering
 from planner.model.record import Source
+
+_POSITION = re.compile(r"^\d+:")  # with several sources, each file has that of its source in front
 
 
 def own_paths(
@@ -19,8 +22,7 @@ def own_paths(
 
     A path from another repository does no harm. The empty path is the whole repository.
     """
-    # With several sources, each file has its source's position in front.
-    read = [re.sub(r"^\d+:", "", path) for path in rendering.files]
+    read = [_POSITION.sub("", path) for path in rendering.files]
     for source in sources:
         helm = source.config.helm
         names = [*helm.values_files, *(item.partition("=")[2] for item in helm.set_file)]
@@ -40,5 +42,6 @@ def own_paths(
         yield re.sub(r":\d+$", "", instance.origin)
 
 
+@lru_cache(maxsize=4096)  # the apps of a fleet read the same files
 def _normal(path: str) -> str:
     return posixpath.normpath(f"/{path.lstrip('/')}")[1:]

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from kubeplan.config.instance import AppInstance
-from kubeplan.config.source_list import reads_git, sources_of
+from kubeplan.config.source_list import reads_git
 from kubeplan.config.sources import ListedSourceConfig
 from kubeplan.sources.chart_settings import helm_settings
 from kubeplan.sources.render_options import render_options
@@ -58,8 +58,6 @@ def default_release(app: App, record: Record, keys: Keys) -> str:
 def configured_inputs(instance: AppInstance, *, is_upgrade: bool, release: str = "") -> list[SourceInputs]:
     app, is_single = instance.app, not instance.config.sources
     kept = {"oci", "copies", "name", "files_only", "helm", *(() if is_single else ("repository",))}
-    # An app in kubeplan.yaml has always had its chart's values at `path`, which is the top of its repository if unset.
-    has_path = is_single and bool(instance.repository) and not instance.is_from_git
     return [
         (
             RenderInputs(
@@ -68,17 +66,23 @@ def configured_inputs(instance: AppInstance, *, is_upgrade: bool, release: str =
                 is_upgrade=is_upgrade,
                 options=render_options(source, app.namespace, is_from_git=instance.is_from_git),
                 settings=source.model_dump(include=kept, exclude={"helm": _HELM_APART}, exclude_unset=True),
-                has_files=has_path or reads_git(source) or bool(source.oci or source.copies),
+                has_files=has_files(instance, source),
             ),
             source,
         )
-        for source in sources_of(instance.config)
+        for source in instance.sources
     ]
+
+
+def has_files(instance: AppInstance, source: ListedSourceConfig) -> bool:
+    # An app in kubeplan.yaml has always had its chart's values at `path`, which is the top of its repository if unset.
+    has_path = not instance.config.sources and bool(instance.repository) and not instance.is_from_git
+    return has_path or reads_git(source) or bool(source.oci or source.copies)
 
 
 def recorded_inputs(release: Attempt, keys: Keys, instance: AppInstance) -> list[SourceInputs]:
     """Each source as a release had it. Whether a chart may read the cluster is for today's config to say."""
-    first, today = opened_inputs(release, keys, instance.app), sources_of(instance.config)
+    first, today = opened_inputs(release, keys, instance.app), instance.sources
     lookup = {"helm": {"lookup": any(source.helm.lookup for source in today)}}
     return [
         (

@@ -24,7 +24,7 @@ from kubeplan.watch.report import log
 from kubeplan.watch.status_json import watch_json
 from planner.model import limits
 from planner.model.errors import KubeplanError
-from providers.network.pools import is_loopback
+from providers.network.addresses import is_loopback
 from providers.secrets.references import References
 
 _HINTS_A_MINUTE = 60

@@ -3,12 +3,15 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from planner.model.unexpected import as_failure
 from providers.cluster.client import HttpCluster
-from providers.cluster.connection import Connection
 from providers.cluster.kubeconfig import IN_CLUSTER, choose_context
 from providers.cluster.transport import Transport
+
+if TYPE_CHECKING:
+    from providers.cluster.connection import Connection
 
 
 class Clusters:
@@ -49,17 +52,18 @@ class Clusters:
         """Takes up a context's new settings, or returns why it cannot."""
         old = self._open[name].transport.connection
         try:
-            new = Connection(choose_context(self._kubeconfig, name))
+            transport = Transport(choose_context(self._kubeconfig, name))
         except Exception as error:  # whatever is wrong with the file, the open connection still serves
             return as_failure(error).message
+        new = transport.connection
         if not is_same_cluster(old, new):
             return f"the context `{name}` now names another cluster"
         if (new.context, new.authority) != (old.context, old.authority):
-            self._open[name] = HttpCluster(Transport(new.context, new))
+            self._open[name] = HttpCluster(transport)
         return None
 
 
-def is_same_cluster(old: Connection, new: Connection) -> bool:
+def is_same_cluster(old: "Connection", new: "Connection") -> bool:
     """Whether two connections share an address, a route and an authority.
 
     One authority in common is enough, as while one is rotated. The address is not, since tunnels reuse addresses.
@@ -70,6 +74,6 @@ def is_same_cluster(old: Connection, new: Connection) -> bool:
     return same_route and (old.authority == new.authority or bool(_certificates(old) & _certificates(new)))
 
 
-def _certificates(connection: Connection) -> set[bytes]:
+def _certificates(connection: "Connection") -> set[bytes]:
     blocks = b"".join((connection.authority or b"").split()).split(b"-----BEGINCERTIFICATE-----")[1:]
     return {block.partition(b"-")[0] for block in blocks}

@@ -8,6 +8,7 @@ from providers.cluster.client import HttpCluster
 from providers.cluster.fence import FencedCluster
 from providers.cluster.shared_listings import ListedCluster, SharedListings
 from providers.git.snapshot import RefSnapshot
+from providers.system.once import Once
 
 
 class SharedReads:
@@ -18,6 +19,7 @@ class SharedReads:
         earlier: "SharedReads | None" = None,
     ) -> None:
         """`earlier` found the apps, which must then be rendered from the commits that declared them."""
+        self.once = Once()
         self._earlier = earlier
         self._instances = instances
         self._context_of = context_of

@@ -5,13 +5,13 @@ import getpass
 import os
 import socket
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
-from platformdirs import user_cache_path
 
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.loader import Config, find_config
@@ -37,8 +37,11 @@ from providers.secrets.references import References
 from providers.system.files import private_folder
 from providers.system.once import Once
 from providers.system.processes import LocalProcesses
+from providers.system.programs import Programs
 from state.database import StateFile
 from state.store import SqliteStore
+
+T = TypeVar("T")
 
 
 class Workspace:
@@ -90,6 +93,8 @@ class Workspace:
     @contextmanager
     def without_key(self) -> Iterator["Workspace"]:
         """Yields a workspace with a throwaway key and state file. What it fetches goes into the user's cache."""
+        from platformdirs import user_cache_path
+
         other = copy.copy(self)
         cache = Path(os.environ.get("KUBEPLAN_STATE_DIR") or user_cache_path("kubeplan")).absolute() / "previews"
         with (
@@ -142,6 +147,15 @@ class Workspace:
 
     def snapshot_of(self, repository: str) -> RefSnapshot | None:
         return self._shared.snapshot_of(repository) if self._shared else None
+
+    def for_this_look(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something that the apps of one look share. Outside one it is made anew, since it may have changed."""
+        return self._shared.once.get(key, make) if self._shared else make()
+
+    def programs(self) -> Programs:
+        # A warning, because a stage leaves no line behind on a terminal.
+        make = partial(Programs, fetch=self.config.settings.programs.fetch, announce=self.run.warn)
+        return self.for_this_look("programs", make)
 
     @property
     def chosen_context(self) -> str | None:

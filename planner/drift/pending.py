@@ -79,17 +79,14 @@ def _target(world: World, baseline: Baseline, rendering: Rendering, has_key: boo
 def _with_unserved_kinds(catalog: Catalog, baseline: Baseline, rendering: Rendering) -> Catalog:
     """The catalog with every kind that the app uses, since another app may be about to define it."""
     bodies = [manifest.body for manifest in rendering.manifests if not any(faults(manifest.body))]
-    return Catalog(
-        [
-            *(Resource(body["apiVersion"], body["kind"], "") for body in bodies),
-            *(
-                Resource(entry.api_version, key.kind, "", bool(key.namespace))
-                for key, entry in baseline.entries.items()
-            ),
-            *(resource for body in bodies for resource in defined_by(body)),
-            *catalog.by_version.values(),
-        ]
-    )
+    used = [
+        *(Resource(body["apiVersion"], body["kind"], "") for body in bodies),
+        *(Resource(entry.api_version, key.kind, "", bool(key.namespace)) for key, entry in baseline.entries.items()),
+        *(resource for body in bodies for resource in defined_by(body)),
+    ]
+    if all((each.api_version, each.kind) in catalog.by_version for each in used):
+        return catalog
+    return Catalog([*used, *catalog.by_version.values()])
 
 
 def _drop_the_definitions_of_others(world: World, baseline: Baseline, target: Target) -> None:

@@ -1,6 +1,7 @@
 """The kinds that a cluster serves."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -46,6 +47,10 @@ class Catalog:
         for resource in self.by_version.values():
             self.preferred.setdefault(resource.group_kind, resource)
 
+    @cached_property
+    def api_versions(self) -> frozenset[str]:
+        return api_versions_of([*self.by_version, *self.subresources])
+
     def exact(self, api_version: str, kind: str) -> Resource | None:
         """The resource in just this API version, or None. Raises if that API does not answer."""
         resource = self.by_version.get((api_version, kind))
@@ -60,6 +65,11 @@ class Catalog:
         if resource is None and group in map(group_of, self.broken):
             raise _unknown(api_version, kind)
         return resource
+
+
+def api_versions_of(kinds: Iterable[tuple[str, str]]) -> frozenset[str]:
+    """As a chart asks about them: each API version alone, and with each of its kinds."""
+    return frozenset(name for version, kind in kinds for name in (version, f"{version}/{kind}"))
 
 
 def _unknown(api_version: str, kind: str) -> UnavailableError:

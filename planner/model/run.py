@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Literal, TypeVar
 
@@ -10,8 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planner.model.errors import CancelledError
-
-WORKERS = 8
+from planner.model.workers import Workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -79,28 +77,13 @@ class Run(Struct, frozen=True):
 
         After a failure no new item starts; those under way finish, and then it is raised.
         """
-        pending = list(enumerate(items))
-        results: dict[int, R] = {}
-        failures: list[BaseException] = []
-        queue, mutex = iter(pending), threading.Lock()
 
-        def drain() -> None:
-            while not failures:
-                with mutex:
-                    job = next(queue, None)
-                if job is None:
-                    return
-                try:
-                    self.check()
-                    results[job[0]] = work(job[1])
-                    if counted:
-                        self.observer(Event("tick"))
-                except BaseException as failure:
-                    failures.append(failure)
+        def one(item: T) -> R:
+            self.check()
+            result = work(item)
+            if counted:
+                self.observer(Event("tick"))
+            return result
 
-        with ThreadPoolExecutor(WORKERS) as pool:
-            for _ in range(min(WORKERS, len(pending))):
-                pool.submit(drain)
-        if failures:
-            raise failures[0]
-        return [results[index] for index, _ in pending]
+        listed = list(items)
+        return Workers(one, listed).results() if listed else []

@@ -5,11 +5,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
-import urllib3
 
 from planner.model.catalog import DEFINITIONS, Catalog, Resource
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
@@ -19,6 +18,9 @@ from providers.cluster.discovery import discover
 from providers.cluster.transport import NotServedError, Transport
 from providers.documents.reader import escape_for_yaml
 from providers.system.once import Once
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
 
 _PAGE = 1000
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
@@ -154,6 +156,8 @@ class HttpCluster:
 
         Raises once it cannot go on.
         """
+        from providers.network.pools import HTTPError
+
         items, since, _ = self.list(resource, namespace, labels=labels, fields=fields)
         yield from (("LISTED", item) for item in items)
         yield "CAUGHT_UP", {}
@@ -177,7 +181,7 @@ class HttpCluster:
                     since = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield event["type"], event["object"]
-            except (urllib3.exceptions.HTTPError, msgspec.DecodeError):
+            except (HTTPError, msgspec.DecodeError):
                 raise UnavailableError(f"the watch on {resource.plural} broke off") from None
             finally:
                 response.close()
@@ -219,18 +223,18 @@ class HttpCluster:
         response = self.transport.request(method, path, query, body, content_type=content_type)
         return Reply(self._decoded(response), _warnings(response))
 
-    def _read(self, resource: Resource, response: urllib3.BaseHTTPResponse) -> Doc:
+    def _read(self, resource: Resource, response: "BaseHTTPResponse") -> Doc:
         self._deprecations[resource.api_version, resource.kind] = next(iter(_warnings(response)), None)
         return self._decoded(response)
 
-    def _decoded(self, response: urllib3.BaseHTTPResponse) -> Doc:
+    def _decoded(self, response: "BaseHTTPResponse") -> Doc:
         try:
             return msgspec.json.decode(response.data, type=dict[str, Any])
         except msgspec.DecodeError:
             raise UnavailableError(f"the cluster at {self.server} answered with something other than JSON") from None
 
 
-def _warnings(response: urllib3.BaseHTTPResponse) -> list[str]:
+def _warnings(response: "BaseHTTPResponse") -> list[str]:
     return [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(response.headers.get("Warning", ""))]
 
 

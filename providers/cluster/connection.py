@@ -12,12 +12,13 @@ import urllib3
 
 from planner.model.errors import KubeplanError
 from planner.model.objects import Doc
-from planner.model.run import WORKERS
+from planner.model.workers import WORKERS
 from providers.cluster.credentials import Credentials, CredentialSource
 from providers.cluster.impersonation import impersonation_headers
 from providers.cluster.kubeconfig import Context, pem
 from providers.cluster.throttle import Throttle
-from providers.network.pools import TIMEOUT, connection_failure, is_loopback, pool_for
+from providers.network.addresses import is_loopback
+from providers.network.pools import TIMEOUT, connection_failure, pool_for
 from providers.network.proxies import proxy_as_in_go
 from providers.network.web import trusting_pem
 

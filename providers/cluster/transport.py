@@ -3,18 +3,22 @@
 import itertools
 from collections.abc import Callable
 from datetime import datetime
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import msgspec
-import urllib3
 
 from planner.model.errors import ApiError, KubeplanError, UnavailableError
 from planner.model.objects import Doc, dig
 from planner.model.retries import with_retries
-from providers.cluster.connection import Connection
 from providers.cluster.credentials import Credentials
 from providers.cluster.impersonation import account_name
 from providers.cluster.kubeconfig import Context
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
+
+    from providers.cluster.connection import Connection
 
 _MOST_THROTTLES, _LONGEST_THROTTLE = 8, 30.0
 # The server answers 500 to these, though they are faults of the object and will never pass.
@@ -41,8 +45,10 @@ class _Request(msgspec.Struct, frozen=True):
 
 
 class Transport:
-    def __init__(self, context: Context, connection: Connection | None = None, account: str | None = None) -> None:
+    def __init__(self, context: Context, connection: "Connection | None" = None, account: str | None = None) -> None:
         """With `account`, as `NAMESPACE/NAME`, every request is made as that service account."""
+        from providers.cluster.connection import Connection  # late, since it loads urllib3
+
         self.context = context
         self._acting_as = {"Impersonate-User": account_name(account)} if account else {}
         self.connection = connection or Connection(context)
@@ -64,7 +70,7 @@ class Transport:
         content_type: str = "application/json",
         accept: str = "application/json",
         stream: bool = False,
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> "BaseHTTPResponse":
         """Sends a request, and returns the successful response or raises a typed error.
 
         A write is sent again only after an answer that says it did not happen.
@@ -75,7 +81,7 @@ class Transport:
         request = _Request(method, path, query, body, headers, is_write=writes, stream=stream)
         throttles = itertools.count(1)  # across retries, so that the two bounds do not multiply
 
-        def exchange() -> urllib3.BaseHTTPResponse:
+        def exchange() -> "BaseHTTPResponse":
             credentials, renewed = self.credentials.current(), False
             while (response := self._send(request, credentials)).status >= 300:
                 if response.status == 401 and not renewed:
@@ -86,7 +92,7 @@ class Transport:
 
         return exchange() if writes else with_retries(exchange, tries=5, first_pause=0.1, growth=2.5)
 
-    def _send(self, request: _Request, credentials: Credentials) -> urllib3.BaseHTTPResponse:
+    def _send(self, request: _Request, credentials: Credentials) -> "BaseHTTPResponse":
         throttle = self.connection.throttle
         with throttle.slot() as began:
             # The fence is asked only now, since the slot may have been long in coming.
@@ -107,7 +113,7 @@ class Transport:
                 throttle.back_off(min(float(wait) if wait.isdigit() else 0.5, _LONGEST_THROTTLE), began)
         return response
 
-    def _refusal(self, response: urllib3.BaseHTTPResponse) -> KubeplanError:
+    def _refusal(self, response: "BaseHTTPResponse") -> KubeplanError:
         try:
             status = msgspec.json.decode(response.data)
         except msgspec.DecodeError:

@@ -38,18 +38,19 @@ class _Explored(NamedTuple):
     folders: dict[str, dict[str, Kind]]
     places: dict[str, tuple[str, Kind] | None]
     small_files: dict[str, bytes]
+    answers: dict[tuple[str, str], str]
 
 
 @lru_cache(maxsize=8)  # the apps of a fleet go through the same folders
 def _explored(root: str) -> _Explored:
-    return _Explored({"": root}, {}, {}, {})
+    return _Explored({"": root}, {}, {}, {}, {})
 
 
 class CommitTree(Tree):
     def __init__(self, objects: Objects, root: str, commit: str) -> None:
         self.identity, self.commit = root, commit
         self._objects = objects
-        self._ids, self._folders, self._places, self._small_files = _explored(root)
+        self._ids, self._folders, self._places, self._small_files, self.answers = _explored(root)
 
     def locate(self, path: str) -> tuple[str, Kind] | None:
         if path not in self._places:

@@ -15,7 +15,6 @@ from planner.model.errors import KubeplanError
 from planner.model.retries import with_retries
 from providers.git.local_clone import LocalClient
 from providers.git.settings import RepositorySettings
-from providers.network.pools import connection_failure
 from providers.secrets.references import References
 
 T = TypeVar("T")
@@ -67,6 +66,8 @@ def _failure(settings: RepositorySettings, error: Exception) -> KubeplanError:
             details=said or [str(error)],
             hint=f"Check {settings.key('url')} and its credentials.",
         )
+    from providers.network.pools import connection_failure
+
     return connection_failure(
         error, f"the Git server at {settings.url}", f"Name its authority in {settings.key('ca_file')}."
     )

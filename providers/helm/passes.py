@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from planner.model.catalog import defined_by
+from planner.model.catalog import api_versions_of, defined_by
 from planner.model.errors import KubeplanError
 from planner.model.objects import CRD, Doc, Manifest, Rendering, content_hash
 from providers.helm.program_runner import Capabilities, Helm
@@ -118,12 +118,7 @@ def _with_own_kinds(capabilities: Capabilities, rendering: Rendering) -> Capabil
     The chart's own definitions will be served once it is applied, and it must render the same then.
     """
     crds = (manifest.body for manifest in rendering.manifests if manifest.body.get("kind") == CRD[1])
-    own = {
-        name
-        for crd in crds
-        for resource in defined_by(crd)
-        for name in (resource.api_version, f"{resource.api_version}/{resource.kind}")
-    }
+    own = api_versions_of((resource.api_version, resource.kind) for crd in crds for resource in defined_by(crd))
     if own.issubset(capabilities.api_versions):
         return capabilities
     return replace(capabilities, api_versions=tuple(sorted(own.union(capabilities.api_versions))))

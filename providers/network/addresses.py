@@ -1,5 +1,6 @@
 """Compares addresses by their parts, so that no spelling of one passes for another."""
 
+import ipaddress
 import re
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -78,3 +79,11 @@ def below(prefix: str, address: Address) -> str | None:
         return address.query
     is_below = address.path.startswith(f"{start.path}/")
     return address.path.removeprefix(start.path) + address.query if is_below else None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback

@@ -5,14 +5,16 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-
-import urllib3
+from typing import TYPE_CHECKING
 
 from planner.model import limits
 from planner.model.errors import KubeplanError, UnavailableError
 from providers.network.upstreams import Login, Upstreams
 from providers.network.web import MOST_REDIRECTS, Web, origin_of, redirect_target, trusting
 from providers.system.files import private_folder, write_whole
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
 
 
 def digest_of(data: bytes) -> str:
@@ -69,7 +71,7 @@ class Downloader:
         limit: int = limits.FILE_BYTES,
         *,
         is_verified: bool = False,
-    ) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+    ) -> tuple["BaseHTTPResponse", bytes]:
         for _ in range(MOST_REDIRECTS + 1):
             response, data = self._web_for(url).get(url, headers, limit, follow=False)
             if not (location := response.get_redirect_location()):
@@ -88,7 +90,7 @@ class Downloader:
         self.check_status(response, name)
         return data
 
-    def check_status(self, response: urllib3.BaseHTTPResponse, name: str) -> None:
+    def check_status(self, response: "BaseHTTPResponse", name: str) -> None:
         if response.status in (401, 403):
             raise KubeplanError(
                 f"{self.what} does not let these credentials read {name}",

@@ -1,6 +1,8 @@
-"""Connection pools that may go through a proxy, and never follow a redirect by themselves."""
+"""Connection pools that may go through a proxy, and never follow a redirect by themselves.
 
-import ipaddress
+urllib3 is slow to load, so modules that a command may need with no network import this one late.
+"""
+
 import ssl
 from typing import Any
 from urllib.parse import unquote
@@ -9,15 +11,8 @@ import urllib3
 
 from planner.model.errors import KubeplanError, UnavailableError
 
+HTTPError = urllib3.exceptions.HTTPError
 TIMEOUT = urllib3.Timeout(connect=10, read=90)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def pool_for(proxy: str | None, **settings: Any) -> urllib3.PoolManager:

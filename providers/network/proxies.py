@@ -6,7 +6,7 @@ import re
 import urllib.request
 from urllib.parse import urlsplit
 
-from providers.network.pools import is_loopback
+from providers.network.addresses import is_loopback
 
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<bracketed>.*)\]|(?P<plain>[^:]*)):(?P<port>[^:]*)")
 

@@ -10,8 +10,8 @@ from urllib.parse import quote, urlencode, urljoin, urlsplit
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError
 from planner.model.objects import dig
+from providers.network.addresses import is_loopback
 from providers.network.downloads import Downloader, digest_of, is_digest
-from providers.network.pools import is_loopback
 
 CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 _MANIFESTS = "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json"

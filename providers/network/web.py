@@ -3,15 +3,17 @@
 import ssl
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
-
-import urllib3
 
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError, UnavailableError
 from planner.model.retries import with_retries
-from providers.network.pools import connection_failure, is_loopback, pool_for
+from providers.network.addresses import is_loopback
 from providers.network.proxies import proxy_from_environment
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
 
 MOST_REDIRECTS = 5
 
@@ -79,7 +81,7 @@ class Web:
         self._proxy_for = proxy_for
         self._settings = {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": server_name}
         self._trust_hint = trust_hint
-        self._pools: dict[str | None, urllib3.PoolManager] = {}
+        self._pools: dict[str | None, PoolManager] = {}
         self._credentials: dict[tuple[str, str | None, int], Mapping[str, str]] = {}
 
     def authorise(self, url: str, headers: Mapping[str, str]) -> None:
@@ -100,7 +102,7 @@ class Web:
         body: bytes | None = None,
         *,
         follow: bool = True,
-    ) -> urllib3.BaseHTTPResponse:
+    ) -> "BaseHTTPResponse":
         """Sends a request and, with `follow`, follows its redirects.
 
         The body of the response is still to be read.
@@ -117,26 +119,30 @@ class Web:
             url = self._next_hop(redirect_target(self.what, url, location))
         raise KubeplanError(f"{self.what} redirects more than {MOST_REDIRECTS} times")
 
-    def send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> urllib3.BaseHTTPResponse:
+    def send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> "BaseHTTPResponse":
         """Sends one request, and returns the response whatever its status."""
+        from providers.network.pools import HTTPError, connection_failure, pool_for
+
         try:
             proxy = self._proxy_for(url)
             pool = self._pools.get(proxy) or self._pools.setdefault(proxy, pool_for(proxy, **self._settings))
             headers |= self._credentials.get(origin_of(url), {})
             return pool.urlopen(method, url, headers=headers, body=body, redirect=False, preload_content=False)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
+        except (HTTPError, OSError) as error:
             raise connection_failure(error, self.what, self._trust_hint) from None
         except ValueError:
             raise KubeplanError(f"the address of {self.what} is not a valid URL") from None
 
     def get(
         self, url: str, headers: Mapping[str, str] | None = None, limit: int = limits.FILE_BYTES, *, follow: bool = True
-    ) -> tuple[urllib3.BaseHTTPResponse, bytes]:
-        def once() -> tuple[urllib3.BaseHTTPResponse, bytes]:
+    ) -> tuple["BaseHTTPResponse", bytes]:
+        from providers.network.pools import HTTPError, connection_failure
+
+        def once() -> tuple["BaseHTTPResponse", bytes]:
             with self.request("GET", url, headers, follow=follow) as response:
                 try:
                     return response, response.read(limit + 1)
-                except urllib3.exceptions.HTTPError as error:
+                except HTTPError as error:
                     raise connection_failure(error, self.what, self._trust_hint) from None
 
         response, data = with_retries(once)
@@ -146,4 +152,6 @@ class Web:
 
 
 def basic_login(username: str, password: str) -> dict[str, str]:
-    return urllib3.make_headers(basic_auth=f"{username}:{password.strip()}", basic_auth_encoding="utf-8")
+    from urllib3 import make_headers
+
+    return make_headers(basic_auth=f"{username}:{password.strip()}", basic_auth_encoding="utf-8")

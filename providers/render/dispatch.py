@@ -108,7 +108,7 @@ def _chart(tree: Tree, path: str, recipe: Recipe) -> Rendering:
     inputs.append(content.allow)  # it decides which of the chart's references are text
     if cache and not recipe.fresh and (cached := cache.get(inputs, tree)):
         return cached
-    versions = {"helm": content.programs.version("helm")}
+    versions = {"helm": content.programs.version("helm", recipe.versions)}
     watched = WatchedTree(tree)
     reader, already_decrypted = Reader(watched), len(content.decrypted)
     with tempfile.TemporaryDirectory(prefix="kubeplan-") as folder:

@@ -1,5 +1,7 @@
 """Everything that a render needs besides the files."""
 
+from pathlib import Path
+
 from msgspec import Struct, field
 
 from planner.model.objects import Doc
@@ -21,5 +23,6 @@ class Recipe(Struct, frozen=True):
     content: ContentSecrets
     cache: RenderCache | None = None
     fresh: bool = False
+    versions: Path | None = None  # the folder that remembers the version of each program
     options: RenderOptions = field(default_factory=RenderOptions)
     outside: Outside | None = None  # with none, whatever is outside the files is refused

@@ -14,7 +14,7 @@ from planner.model.objects import dig
 from planner.model.paths import Path as FieldPath
 from providers.documents.builder import Document
 from providers.documents.reader import read_documents
-from providers.network.pools import is_loopback
+from providers.network.addresses import is_loopback
 from providers.secrets.content import ContentSecrets
 from providers.system.programs import ProgramFailedError
 

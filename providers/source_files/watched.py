@@ -45,6 +45,13 @@ def answers_alike(tree: Tree, reads: Reads) -> bool:
 
 
 def _answer(tree: Tree, question: Question, path: str) -> str:
+    known = {} if tree.answers is None else tree.answers
+    if (question, path) not in known:
+        known[question, path] = _work_out(tree, question, path)
+    return known[question, path]
+
+
+def _work_out(tree: Tree, question: Question, path: str) -> str:
     try:
         found = tree.locate(path)
     except KubeplanError as error:

@@ -15,12 +15,13 @@ class Once:
 
     def get(self, key: Hashable, work: Callable[[], T]) -> T:
         """Returns what the first call with this key returned, or raises what it raised."""
-        mine: Future[T] = Future()
         with self._mutex:
-            result: Future[T] = self._results.setdefault(key, mine)
-        if result is mine:
+            if is_first := key not in self._results:
+                self._results[key] = Future()
+            result: Future[T] = self._results[key]
+        if is_first:
             try:
-                mine.set_result(work())
+                result.set_result(work())
             except BaseException as error:
-                mine.set_exception(error)
+                result.set_exception(error)
         return result.result()

@@ -3,17 +3,21 @@
 By default they get a bare environment, so that a commit cannot read the runner's.
 """
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from planner.model import limits
 from planner.model.errors import KubeplanError
+from providers.system.files import private_folder, write_whole
 
 
 class _Known(NamedTuple):
@@ -45,7 +49,8 @@ _SHIM_HINT = (
     " the real program first on the PATH."
 )
 _VERSION = re.compile(r"\d+\.\d+\.\d+(?:-[\w.]+)?")
-_SAID: dict[str, str] = {}  # by stamp, so that a fleet's apps ask each program for its version once
+_SAID: dict[str, str] = {}  # by stamp, so that a process asks each program for its version once
+_ASKING = {name: threading.Lock() for name in _KNOWN}
 # A proxy that cannot be dialled, so that a renderer fetches nothing by itself.
 OFFLINE = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:0")
 
@@ -59,12 +64,13 @@ class ProgramTimeoutError(KubeplanError):
 
 
 class Programs:
-    """The programs of one render. One on the PATH wins; any other is fetched, if that is allowed."""
+    """The programs of one render or one fleet. One on the PATH wins; any other is fetched, if that is allowed."""
 
     def __init__(self, *, fetch: bool, announce: Callable[[str], None]) -> None:
         self._fetch, self._announce = fetch, announce
         self._paths: dict[str, Path] = {}
         self._said: dict[str, str] = {}
+        self._stamps: dict[str, str] = {}
 
     def run(
         self,
@@ -80,16 +86,33 @@ class Programs:
         seconds = limits.RENDER_SECONDS if seconds is None else seconds
         return _run(name, [str(self._path(name)), *arguments], folder, environment, stdin, seconds, accept)
 
-    def version(self, name: str) -> str:
+    def version(self, name: str, memory: Path | None = None) -> str:
+        """Asking takes helm as long as a render does, so the answer may be kept in a `memory` folder."""
         stamp = self.stamp(name)
-        if stamp not in _SAID:
-            _SAID[stamp] = self._says_of_itself(name)
+        with _ASKING[name]:
+            if stamp not in _SAID:
+                _SAID[stamp] = self._remembered(name, memory) if memory else self._says_of_itself(name)
         said = _SAID[stamp]
         number = _VERSION.search(said)
         return number[0] if number else said.partition("\n")[0]
 
+    def _remembered(self, name: str, memory: Path) -> str:
+        file = memory / f"{name}-{hashlib.sha256(os.fsencode(self.stamp(name))).hexdigest()[:32]}"
+        with suppress(OSError):
+            if _VERSION.search(said := file.read_text(encoding="utf-8", errors="replace")):
+                return said
+        said = self._says_of_itself(name)
+        with suppress(OSError):
+            write_whole(private_folder(memory) / file.name, said.encode(), 0o600)
+        return said
+
     def stamp(self, name: str) -> str:
         """A text that changes whenever the program's version does. For a plain binary it costs no process."""
+        if name not in self._stamps:
+            self._stamps[name] = self._stamp(name)
+        return self._stamps[name]
+
+    def _stamp(self, name: str) -> str:
         file = self._path(name).resolve()
         # A script, or a link to a version manager, stays the same while what it starts changes.
         if not file.name.startswith(name) or not _is_binary(file):

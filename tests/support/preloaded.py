@@ -43,6 +43,8 @@ for name in (
     "kubeplan.views.receipt",
     "kubeplan.views.status",
     "planner.fleet.denials",
+    "platformdirs",
+    "providers.cluster.connection",
     "providers.git.commit_signer",
     "state.migrations",
     "tests.support.crashes",

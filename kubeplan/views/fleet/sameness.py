@@ -18,6 +18,7 @@ from planner.model.fleet import FleetPlan
 T = TypeVar("T")
 Texts = tuple[str, ...]
 
+_IN_A_WORD = re.compile("[A-Za-z0-9]")
 _MEANINGS = {"app": "name", "env": "environment", "namespace": "namespace"}
 
 
@@ -112,6 +113,23 @@ def _patterns(texts: Texts, words: dict[str, str]) -> Iterator[Texts]:
 
 
 def _replaced(texts: Texts, marks: dict[str, str]) -> Texts:
-    longest_first = "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
-    word = re.compile(f"(?<![A-Za-z0-9])(?:{longest_first})(?![A-Za-z0-9])")
-    return tuple(word.sub(lambda match: marks[match[0]], text) for text in texts)
+    return tuple("".join(_pieces(text, marks)) for text in texts)
+
+
+def _pieces(text: str, marks: dict[str, str]) -> Iterator[str]:
+    """The text with a mark for each of the words, the longest first. Compiling a pattern for each app is too slow."""
+    done = 0
+    found = sorted((at, -len(word), word) for word in marks for at in _places_of(word, text))
+    for start, _, word in found:
+        if start >= done:
+            yield text[done:start] + marks[word]
+            done = start + len(word)
+    yield text[done:]
+
+
+def _places_of(word: str, text: str) -> Iterator[int]:
+    """Where it stands whole, and not as part of a longer run of letters and digits."""
+    at = -1
+    while (at := text.find(word, at + 1)) >= 0:
+        if not (at and _IN_A_WORD.match(text, at - 1)) and not _IN_A_WORD.match(text, at + len(word)):
+            yield at

@@ -1,0 +1,74 @@
+"""Spreads work over as many threads as help it.
+
+Python runs one thread at a time, so more of them help only work that waits, for a cluster or for a program. Work that
+does not wait, as when a fleet is planned from its caches, is a quarter slower on eight threads than on one.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+WORKERS = 8
+# Each look interrupts the work, so one thread that keeps the process busy is looked at less often.
+_SHORT_LOOK, _LONG_LOOK = 0.005, 0.03
+_BUSY_SHARE = 0.8  # of the time, which a process that waits for nothing spends computing
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Workers(Generic[T, R]):
+    """Begins with one thread, calls in the rest whenever the process is idle, and lets them go while it is busy."""
+
+    def __init__(self, work: Callable[[T], R], items: Sequence[T]) -> None:
+        self._work, self._items = work, items
+        self._mutex = threading.Lock()
+        self._taken = 0
+        self._none_to_start = threading.Event()
+        self._wanted = 1
+        self._results: dict[int, R] = {}
+        self._failures: list[BaseException] = []
+
+    def results(self) -> list[R]:
+        """After a failure no new item starts; those under way finish, and then it is raised."""
+        with ThreadPoolExecutor(WORKERS) as pool:
+            try:
+                self._supervise(pool)
+            finally:
+                self._none_to_start.set()
+        if self._failures:
+            raise self._failures[0]
+        return [self._results[index] for index in range(len(self._items))]
+
+    def _supervise(self, pool: ThreadPoolExecutor) -> None:
+        running: dict[int, Future[None]] = {}
+        seconds = _SHORT_LOOK
+        while True:
+            began, computed = time.perf_counter(), time.process_time()
+            for rank in range(self._wanted):
+                if rank not in running or running[rank].done():
+                    running[rank] = pool.submit(self._drain, rank)
+            if self._none_to_start.wait(seconds):
+                return
+            is_busy = time.process_time() - computed > _BUSY_SHARE * (time.perf_counter() - began)
+            seconds = _LONG_LOOK if is_busy and self._wanted == 1 else _SHORT_LOOK
+            self._wanted = max(self._wanted // 2, 1) if is_busy else min(WORKERS, len(self._items))
+
+    def _drain(self, rank: int) -> None:
+        while rank < self._wanted and (index := self._take()) is not None:
+            try:
+                self._results[index] = self._work(self._items[index])
+            except BaseException as failure:
+                self._failures.append(failure)
+                self._none_to_start.set()
+
+    def _take(self) -> int | None:
+        with self._mutex:
+            if self._none_to_start.is_set():
+                return None
+            self._taken += 1
+            if self._taken == len(self._items):
+                self._none_to_start.set()
+            return self._taken - 1
