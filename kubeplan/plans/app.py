@@ -6,10 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kubeplan.config.descriptor import read_descriptor
 from kubeplan.config.instance import AppInstance
 from kubeplan.discovery.lookup import add_from_git, ignored_settings
-from kubeplan.plans.promotion_health import health_at_source
 from kubeplan.sources import followed
 from kubeplan.sources.artifacts import Archive
 from kubeplan.sources.origin import Build, Choice
@@ -32,6 +30,8 @@ def from_descriptor(
     workspace: Workspace, file: Path, app: str | None, environment: str | None, choice: Choice
 ) -> tuple[str, str | None, Choice]:
     """The app, the environment and the files that a descriptor asks for. It may not contradict the command line."""
+    from kubeplan.config.descriptor import read_descriptor
+
     descriptor = read_descriptor(file)
     archive, config_ref = descriptor.artifact, descriptor.config.ref
     for given, written in (
@@ -114,6 +114,8 @@ def plan_promotion(
     options: Options,
 ) -> Plan:
     """Plans the release in service in `tested` for `destination`."""
+    from kubeplan.plans.promotion_health import health_at_source
+
     workspace.config.check(destination)
     tested_world = workspace.world(tested)
     proven = load_record(tested_world)

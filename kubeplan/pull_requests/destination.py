@@ -10,7 +10,7 @@ from msgspec import Struct
 from planner.model.errors import KubeplanError, did_you_mean
 from providers.forges.ci import Job, job_of
 from providers.forges.hosts import FORGES, Forge, GitHub, GitLab
-from providers.network.web import origin_of
+from providers.network.origins import origin_of
 from providers.secrets.references import REFERENCE, References
 
 

@@ -2,14 +2,17 @@
 
 import hashlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from kubeplan.workspace.wiring import Workspace
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError
-from providers.source_files.archive import ArchiveTree
 from providers.system.files import private_folder, read_limited, write_whole
+
+if TYPE_CHECKING:
+    from providers.source_files.archive import ArchiveTree
 
 
 class Archive(Struct, frozen=True):
@@ -19,8 +22,10 @@ class Archive(Struct, frozen=True):
     file: Path | None = None
 
 
-def open_archive(workspace: Workspace, archive: Archive) -> ArchiveTree:
+def open_archive(workspace: Workspace, archive: Archive) -> "ArchiveTree":
     """Verifies and keeps a supplied archive, or opens the kept one with that hash."""
+    from providers.source_files.archive import ArchiveTree
+
     kept = private_folder(workspace.state_folder / "artifacts") / archive.sha256
     context = archive.sha256.encode()
     if archive.file:

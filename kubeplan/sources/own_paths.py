@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 
 from kubeplan.config.instance import AppInstance
@@ -11,6 +10,7 @@ from kubeplan.sources.source_files import OpenSource
 from planner.model.errors import RefusedError
 from planner.model.objects import Rendering
 from planner.model.record import Source
+from providers.source_files.tree import Tree
 
 _POSITION = re.compile(r"^\d+:")  # with several sources, each file has that of its source in front
 
@@ -31,15 +31,22 @@ def own_paths(
             yield ""
         elif source.at and not source.config.files_only:
             beside = (posixpath.join(source.path, name) for name in names)
-            for path in map(_normal, (source.path, *beside, *read)):
-                yield path
-                with suppress(RefusedError):
-                    found = source.tree.locate(path)  # where its symlinks lead
-                    yield found[0] if found else path
+            paths = list(map(_normal, (source.path, *beside, *read)))
+            yield from paths
+            yield from (_followed(source.tree, path) for path in paths)
     if environment_file:
         yield environment_file.source.rpartition("//")[2]
     if instance.is_from_git:
         yield re.sub(r":\d+$", "", instance.origin)
+
+
+def _followed(tree: Tree, path: str) -> str:
+    """Where its symlinks lead."""
+    try:
+        found = tree.locate(path)
+    except RefusedError:
+        return path
+    return found[0] if found else path
 
 
 @lru_cache(maxsize=4096)  # the apps of a fleet read the same files

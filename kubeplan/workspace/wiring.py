@@ -245,7 +245,7 @@ class Workspace:
             self.keys,
             LocalProcesses(),
             self.run,
-            _operator(),
+            self.for_this_look("operator", _operator),
             ConfiguredRules(self.config, instance),
             secret_pool=self._secret_pool,
             policy=self.config.policy_of(instance),

@@ -11,9 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 WORKERS = 8
-# Each look interrupts the work, so one thread that keeps the process busy is looked at less often.
-_SHORT_LOOK, _LONG_LOOK = 0.005, 0.03
-_BUSY_SHARE = 0.8  # of the time, which a process that waits for nothing spends computing
+_LOOK_SECONDS = 0.015  # the kernel counts a running thread's time in steps of a few milliseconds
+_IDLE, _BUSY = 0.5, 0.75  # shares of the time that the process spends computing
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -44,17 +43,16 @@ class Workers(Generic[T, R]):
 
     def _supervise(self, pool: ThreadPoolExecutor) -> None:
         running: dict[int, Future[None]] = {}
-        seconds = _SHORT_LOOK
         while True:
             began, computed = time.perf_counter(), time.process_time()
             for rank in range(self._wanted):
                 if rank not in running or running[rank].done():
                     running[rank] = pool.submit(self._drain, rank)
-            if self._none_to_start.wait(seconds):
+            if self._none_to_start.wait(_LOOK_SECONDS):
                 return
-            is_busy = time.process_time() - computed > _BUSY_SHARE * (time.perf_counter() - began)
-            seconds = _LONG_LOOK if is_busy and self._wanted == 1 else _SHORT_LOOK
-            self._wanted = max(self._wanted // 2, 1) if is_busy else min(WORKERS, len(self._items))
+            share = (time.process_time() - computed) / (time.perf_counter() - began)
+            wanted = WORKERS if share < _IDLE else self._wanted * 2 if share < _BUSY else self._wanted // 4
+            self._wanted = max(1, min(wanted, WORKERS, len(self._items)))
 
     def _drain(self, rank: int) -> None:
         while rank < self._wanted and (index := self._take()) is not None:

@@ -156,7 +156,7 @@ class HttpCluster:
 
         Raises once it cannot go on.
         """
-        from providers.network.pools import HTTPError
+        from urllib3.exceptions import HTTPError
 
         items, since, _ = self.list(resource, namespace, labels=labels, fields=fields)
         yield from (("LISTED", item) for item in items)

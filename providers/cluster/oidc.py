@@ -14,9 +14,10 @@ from planner.model.errors import KubeplanError
 from planner.model.objects import Doc, dig
 from providers.cluster.kubeconfig import Context, pem
 from providers.cluster.kubeconfig_edit import editing_user
+from providers.network.origins import basic_login
 from providers.network.pools import connection_failure
 from providers.network.proxies import proxy_as_in_go
-from providers.network.web import Web, basic_login, trusting_pem
+from providers.network.web import Web, trusting_pem
 
 _EARLY_SECONDS = 10
 _IDENTITY = ("idp-issuer-url", "client-id")

@@ -11,8 +11,9 @@ import urllib3
 from planner.model import limits
 from planner.model.errors import KubeplanError, UnavailableError
 from providers.forges.rate_limits import Patience, pause_asked
+from providers.network.origins import MOST_REDIRECTS, origin_of, redirect_target
 from providers.network.pools import connection_failure
-from providers.network.web import MOST_REDIRECTS, Web, origin_of, redirect_target, trusting
+from providers.network.web import Web, trusting
 
 T = TypeVar("T")
 

@@ -38,7 +38,7 @@ class _Explored(NamedTuple):
     folders: dict[str, dict[str, Kind]]
     places: dict[str, tuple[str, Kind] | None]
     small_files: dict[str, bytes]
-    answers: dict[tuple[str, str], str]
+    answers: dict[str, dict[str, str]]
 
 
 @lru_cache(maxsize=8)  # the apps of a fleet go through the same folders

@@ -9,7 +9,8 @@ from dulwich.client import GitClient, Urllib3HttpGitClient
 
 from planner.model.errors import KubeplanError
 from providers.git.settings import RepositorySettings
-from providers.network.web import Web, basic_login, origin_of, trusting
+from providers.network.origins import basic_login, origin_of
+from providers.network.web import Web, trusting
 from providers.secrets.references import References
 
 

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from planner.model import limits
 from planner.model.errors import KubeplanError, UnavailableError
+from providers.network.origins import MOST_REDIRECTS, origin_of, redirect_target
 from providers.network.upstreams import Login, Upstreams
-from providers.network.web import MOST_REDIRECTS, Web, origin_of, redirect_target, trusting
 from providers.system.files import private_folder, write_whole
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse
+
+    from providers.network.web import Web
 
 
 def digest_of(data: bytes) -> str:
@@ -99,7 +101,9 @@ class Downloader:
         if response.status != 200:
             raise KubeplanError(f"{self.what} has no {name} (HTTP {response.status})")
 
-    def _web_for(self, url: str) -> Web:
+    def _web_for(self, url: str) -> "Web":
+        from providers.network.web import Web, trusting
+
         try:
             granted = self._granted.get(origin_of(url))
         except ValueError:

@@ -1,7 +1,4 @@
-"""Connection pools that may go through a proxy, and never follow a redirect by themselves.
-
-urllib3 is slow to load, so modules that a command may need with no network import this one late.
-"""
+"""Connection pools that may go through a proxy, and never follow a redirect by themselves."""
 
 import ssl
 from typing import Any
@@ -11,7 +8,6 @@ import urllib3
 
 from planner.model.errors import KubeplanError, UnavailableError
 
-HTTPError = urllib3.exceptions.HTTPError
 TIMEOUT = urllib3.Timeout(connect=10, read=90)
 
 

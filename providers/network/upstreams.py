@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from planner.model.errors import RefusedError
 from providers.network.addresses import below, matches, parse_address, without_password
-from providers.network.web import basic_login
+from providers.network.origins import basic_login
 
 
 class UpstreamNotAllowedError(RefusedError):

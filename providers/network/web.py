@@ -3,19 +3,17 @@
 import ssl
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
+
+import urllib3
 
 from planner.model import limits
 from planner.model.errors import KubeplanError, RefusedError, UnavailableError
 from planner.model.retries import with_retries
 from providers.network.addresses import is_loopback
+from providers.network.origins import MOST_REDIRECTS, origin_of, redirect_target
+from providers.network.pools import connection_failure, pool_for
 from providers.network.proxies import proxy_from_environment
-
-if TYPE_CHECKING:
-    from urllib3 import BaseHTTPResponse, PoolManager
-
-MOST_REDIRECTS = 5
 
 
 def trusting(ca_file: Path | str | None, ca_folder: str | None = None) -> ssl.SSLContext:
@@ -45,23 +43,6 @@ def _lenient(tls: ssl.SSLContext) -> ssl.SSLContext:
     return tls
 
 
-def redirect_target(what: str, url: str, location: str) -> str:
-    """Returns the address that a redirect leads to, and refuses a step down from HTTPS."""
-    try:
-        target = urljoin(url, location)
-        scheme, _, _ = origin_of(target)
-    except ValueError:
-        raise KubeplanError(f"{what} redirects to an address that is not a valid URL") from None
-    if scheme not in ("https", urlsplit(url).scheme):
-        raise KubeplanError(f"{what} redirects to plain HTTP, which kubeplan does not follow")
-    return target
-
-
-def origin_of(url: str) -> tuple[str, str | None, int]:
-    parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-
-
 class Web:
     """An HTTP client for one service, which messages call `what`."""
 
@@ -81,7 +62,7 @@ class Web:
         self._proxy_for = proxy_for
         self._settings = {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": server_name}
         self._trust_hint = trust_hint
-        self._pools: dict[str | None, PoolManager] = {}
+        self._pools: dict[str | None, urllib3.PoolManager] = {}
         self._credentials: dict[tuple[str, str | None, int], Mapping[str, str]] = {}
 
     def authorise(self, url: str, headers: Mapping[str, str]) -> None:
@@ -102,7 +83,7 @@ class Web:
         body: bytes | None = None,
         *,
         follow: bool = True,
-    ) -> "BaseHTTPResponse":
+    ) -> urllib3.BaseHTTPResponse:
         """Sends a request and, with `follow`, follows its redirects.
 
         The body of the response is still to be read.
@@ -119,39 +100,29 @@ class Web:
             url = self._next_hop(redirect_target(self.what, url, location))
         raise KubeplanError(f"{self.what} redirects more than {MOST_REDIRECTS} times")
 
-    def send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> "BaseHTTPResponse":
+    def send(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> urllib3.BaseHTTPResponse:
         """Sends one request, and returns the response whatever its status."""
-        from providers.network.pools import HTTPError, connection_failure, pool_for
-
         try:
             proxy = self._proxy_for(url)
             pool = self._pools.get(proxy) or self._pools.setdefault(proxy, pool_for(proxy, **self._settings))
             headers |= self._credentials.get(origin_of(url), {})
             return pool.urlopen(method, url, headers=headers, body=body, redirect=False, preload_content=False)
-        except (HTTPError, OSError) as error:
+        except (urllib3.exceptions.HTTPError, OSError) as error:
             raise connection_failure(error, self.what, self._trust_hint) from None
         except ValueError:
             raise KubeplanError(f"the address of {self.what} is not a valid URL") from None
 
     def get(
         self, url: str, headers: Mapping[str, str] | None = None, limit: int = limits.FILE_BYTES, *, follow: bool = True
-    ) -> tuple["BaseHTTPResponse", bytes]:
-        from providers.network.pools import HTTPError, connection_failure
-
-        def once() -> tuple["BaseHTTPResponse", bytes]:
+    ) -> tuple[urllib3.BaseHTTPResponse, bytes]:
+        def once() -> tuple[urllib3.BaseHTTPResponse, bytes]:
             with self.request("GET", url, headers, follow=follow) as response:
                 try:
                     return response, response.read(limit + 1)
-                except HTTPError as error:
+                except urllib3.exceptions.HTTPError as error:
                     raise connection_failure(error, self.what, self._trust_hint) from None
 
         response, data = with_retries(once)
         if len(data) > limit:
             raise KubeplanError(f"{self.what} sent more than the limit of {limits.in_mib(limit)}")
         return response, data
-
-
-def basic_login(username: str, password: str) -> dict[str, str]:
-    from urllib3 import make_headers
-
-    return make_headers(basic_auth=f"{username}:{password.strip()}", basic_auth_encoding="utf-8")

@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 from planner.model.errors import KubeplanError, did_you_mean
 from planner.model.objects import dig
-from providers.network.web import Web, redirect_target, trusting
+from providers.network.origins import redirect_target
+from providers.network.web import Web, trusting
 from providers.system.files import read_limited
 
 _REDIRECTS = (301, 302, 307)

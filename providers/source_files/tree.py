@@ -21,7 +21,7 @@ class Tree(ABC):
 
     identity: str | None = None  # names the content, if that cannot change
     commit: str | None = None
-    answers: dict[tuple[str, str], str] | None = None  # if it cannot change: what it told the checks of cached renders
+    answers: dict[str, dict[str, str]] | None = None  # if it cannot change: what it told the checks of cached renders
 
     def origin_of(self, path: str) -> str:
         """Where people edit a file: in a tree of copies, the path that it was copied from."""

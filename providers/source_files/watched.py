@@ -39,19 +39,17 @@ class WatchedTree(Tree):
 
 
 def answers_alike(tree: Tree, reads: Reads) -> bool:
-    return all(
-        _answer(tree, question, path) == answer for question, asked in reads.items() for path, answer in asked.items()
-    )
+    for question, asked in reads.items():
+        known = {} if tree.answers is None else tree.answers.setdefault(question, {})
+        for path, answer in asked.items():
+            if path not in known:
+                known[path] = _answer(tree, question, path)
+            if known[path] != answer:
+                return False
+    return True
 
 
 def _answer(tree: Tree, question: Question, path: str) -> str:
-    known = {} if tree.answers is None else tree.answers
-    if (question, path) not in known:
-        known[question, path] = _work_out(tree, question, path)
-    return known[question, path]
-
-
-def _work_out(tree: Tree, question: Question, path: str) -> str:
     try:
         found = tree.locate(path)
     except KubeplanError as error:
