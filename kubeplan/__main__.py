@@ -16,9 +16,5 @@ def main() -> None:
     sys.exit(code)
 
 
-# Python 3.11 keeps frames in chunks of 16 kB, and maps and unmaps one for each call across a chunk's end. One large
-# frame makes it begin with a chunk that has room for all the others.
-main.__code__ = main.__code__.replace(co_stacksize=70_000)
-
 if __name__ == "__main__":
     main()
