@@ -61,7 +61,7 @@ class Apps:
         return self.meter.run(["sh", "-c", script], codes, {})
 
 
-def against_a_loop(meter: Meter, rounds: int = 3) -> None:
+def against_a_loop(meter: Meter, rounds: int = 5) -> None:
     apps, diff = Apps(meter, 100), "diff --server-side --concurrency=8"
     for number in range(NAMESPACES):
         meter.project.cluster.create_namespace(f"peer-{number}")
@@ -74,6 +74,7 @@ def against_a_loop(meter: Meter, rounds: int = 3) -> None:
 
     for number in range(rounds):
         theirs = apps.loop(diff)
+        until_quiet()
         note("`plan --all`, nothing changed", apps.plan(changes=False), theirs)
         note("`drift`, every app", meter.kubeplan("drift"), theirs)
         note("no caches and no state file", apps.plan(changes=False, KUBEPLAN_STATE_DIR=f"empty-{number}"), theirs)

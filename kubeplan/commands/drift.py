@@ -45,7 +45,7 @@ def drift(
     """
     from kubeplan.discovery.lookup import add_from_both
     from kubeplan.discovery.unclaimed import Search, telling_of_unclaimed
-    from kubeplan.drift.look import look_at
+    from kubeplan.drift.look import look_through
     from kubeplan.drift.survey import NO_RELEASE, exit_code_of, survey
     from kubeplan.drift.unclaimed import unclaimed_beside
     from kubeplan.plans.storage import save_plan
@@ -60,8 +60,9 @@ def drift(
             instances = workspace.config.select(apps or (), environment, selectors or ())
         if output:
             workspace.refuse_one_context_for(instances)
-        surveys = look_at(workspace, instances, partial(survey, unmanaged=unmanaged, git=True))
-        search = Search() if apps or selectors else unclaimed_beside(workspace, environment, instances, surveys)
+        shared = workspace.reading_once(instances)
+        surveys = look_through(shared, instances, partial(survey, unmanaged=unmanaged, git=True))
+        search = Search() if apps or selectors else unclaimed_beside(shared, environment, instances, surveys)
         for found in surveys:
             if not found.record.installed and not found.error:
                 found.error = KubeplanError(NO_RELEASE)

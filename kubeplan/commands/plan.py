@@ -1,5 +1,6 @@
 """The commands that make a plan."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -181,8 +182,11 @@ def plan(
                 is_whole = not (names or selectors or choice.is_preview)
                 with telling_of_unclaimed(workspace):
                     instances = fleet_from_git(workspace, names or (), environment, selectors or (), choice)
-                unclaimed = unclaimed_records(workspace, environment).found if is_whole else []
-                made = plan_fleet(workspace, instances, choice, options, list(map(str, unclaimed)))
+
+                def unclaimed(shared: "Workspace") -> Sequence[object]:
+                    return unclaimed_records(shared, environment).found if is_whole else []
+
+                made = plan_fleet(workspace, instances, choice, options, unclaimed)
         else:
             if not destroy:
                 add_from_git(workspace, [app], environment, choice)

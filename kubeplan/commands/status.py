@@ -25,7 +25,7 @@ def status(
     """
     from kubeplan.discovery.lookup import add_from_both
     from kubeplan.discovery.unclaimed import Search, telling_of_unclaimed
-    from kubeplan.drift.look import look_at
+    from kubeplan.drift.look import look_through
     from kubeplan.drift.survey import exit_code_of, survey
     from kubeplan.drift.unclaimed import unclaimed_beside
     from kubeplan.views.json_reports import StatusReport, print_report
@@ -37,8 +37,9 @@ def status(
         add_from_both(workspace, apps or (), environment, uninstalled=True)
         with telling_of_unclaimed(workspace):
             instances = workspace.config.select(apps or (), environment, selectors or ())
-        surveys = look_at(workspace, instances, partial(survey, health=True, git=True))
-        search = Search() if apps or selectors else unclaimed_beside(workspace, environment, instances, surveys)
+        shared = workspace.reading_once(instances)
+        surveys = look_through(shared, instances, partial(survey, health=True, git=True))
+        search = Search() if apps or selectors else unclaimed_beside(shared, environment, instances, surveys)
     if output_format is Format.JSON:
         print_report(StatusReport, {"apps": list(map(status_json, surveys))} | unclaimed_json(search))
     else:

@@ -31,7 +31,7 @@ class RecordListing(NamedTuple):
 def list_records(cluster: HttpCluster, labels: str, namespaces: Iterable[str]) -> RecordListing:
     """One request. Credentials that may not make it ask in each of `namespaces`, and raise if none may be listed."""
     try:
-        return RecordListing(list(_records_among(cluster.list(CONFIG_MAPS, "", labels=labels).items)))
+        return RecordListing(list(records_among(cluster.list(CONFIG_MAPS, "", labels=labels).items)))
     except ApiError as error:
         if not error.lacks_permission:
             raise
@@ -46,10 +46,10 @@ def list_records(cluster: HttpCluster, labels: str, namespaces: Iterable[str]) -
             refusal = error
     if not found:
         raise refusal
-    return RecordListing([each for parents in found.values() for each in _records_among(parents)], list(found))
+    return RecordListing([each for parents in found.values() for each in records_among(parents)], list(found))
 
 
-def _records_among(parents: list[Doc]) -> Iterator[ListedRecord]:
+def records_among(parents: list[Doc]) -> Iterator[ListedRecord]:
     for parent in parents:
         metadata = parent["metadata"]
         with suppress(msgspec.DecodeError):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kubeplan.config.declared import stored_instance
 from kubeplan.config.instance import AppInstance
-from kubeplan.discovery.listed_records import ListedRecord, RecordListing, list_records
+from kubeplan.discovery.listed_records import ListedRecord, RecordListing, list_records, records_among
 from kubeplan.discovery.ownership import has_our_key, is_from_this_config, known_records
 from kubeplan.workspace.wiring import Workspace
 from planner.model.app import app_id
@@ -100,6 +100,8 @@ def search_records(
             return KubeplanError("it does not answer")
         known = chain((each.app.record_namespace for each in beside[context]), namespaces, _seen_in(workspace, context))
         try:
+            if (heads := workspace.record_heads(context)) is not None:
+                return RecordListing(list(records_among(heads)))
             return list_records(workspace.clusters.get(context), ID_LABEL, known)
         except CancelledError:
             raise

@@ -13,8 +13,15 @@ def look_at(
     workspace: Workspace, instances: Sequence[AppInstance], work: Callable[[Workspace, AppInstance], T]
 ) -> list[T]:
     """Does the work for each instance, and returns the results in their order."""
-    workspace.check_one_context_for(instances)
-    shared, run = workspace.reading_once(instances), workspace.run
+    return look_through(workspace.reading_once(instances), instances, work)
+
+
+def look_through(
+    shared: Workspace, instances: Sequence[AppInstance], work: Callable[[Workspace, AppInstance], T]
+) -> list[T]:
+    """The same, with a workspace that is already `reading_once` for them."""
+    shared.check_one_context_for(instances)
+    run = shared.run
     if len(instances) == 1:
         return [work(shared, instances[0])]
     run.stage("Reading the clusters", total=len(instances))

@@ -1,7 +1,7 @@
 """Plans many apps as one: from their sources, to repair their drift, or to destroy them."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -32,8 +32,10 @@ def plan_fleet(
     instances: Sequence[AppInstance],
     choice: Choice,
     options: Options,
-    warnings: Sequence[str] = (),
+    warnings: Callable[[Workspace], Iterable[object]] = lambda shared: (),
 ) -> FleetPlan:
+    """`warnings` is given the workspace whose listings the apps share."""
+
     def ask(
         workspace: Workspace, instance: AppInstance, world: World, record: Record, coming: tuple[Resource, ...]
     ) -> Request:
@@ -58,7 +60,7 @@ def plan_fleet(
         outsiders=[fleet_app(shared, each, 0, ask) for each in others],
         failures=failures,
         warnings=[
-            *warnings,
+            *map(str, warnings(shared)),
             *(workspace.side.warnings if workspace.side else ()),
             *ignored_settings(instances),
             *idle_patterns(config),

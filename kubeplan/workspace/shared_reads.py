@@ -40,13 +40,15 @@ class SharedReads:
                 self._snapshots[repository] = seen if seen and refs <= set(seen.refs) else RefSnapshot(sorted(refs))
             return self._snapshots[repository]
 
-    def view_of(self, cluster: HttpCluster, instance: AppInstance) -> FencedCluster:
-        context = self._context_of(instance)
+    def listings_of(self, cluster: HttpCluster, context: str | None) -> SharedListings:
         with self._mutex:
             if context not in self._listings:
                 apps = [each.app for each in self._instances if self._context_of(each) == context]
                 self._listings[context] = SharedListings(cluster, apps)
-            listings = self._listings[context]
+            return self._listings[context]
+
+    def view_of(self, cluster: HttpCluster, instance: AppInstance) -> FencedCluster:
+        listings = self.listings_of(cluster, self._context_of(instance))
         listings.reach()
         is_worth_it = len(listings.ids) > 1 and instance.app.applyset_id in listings.ids
         return ListedCluster(listings, instance.app) if is_worth_it else FencedCluster(cluster)

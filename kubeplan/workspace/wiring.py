@@ -22,6 +22,7 @@ from kubeplan.workspace.side import Side
 from kubeplan.workspace.state_folder import LocalState
 from planner.model.errors import KubeplanError, RefusedError, UnavailableError
 from planner.model.fleet import AnyPlan
+from planner.model.objects import Doc
 from planner.model.plan import Plan
 from planner.model.run import Run
 from planner.model.wording import some
@@ -147,6 +148,10 @@ class Workspace:
 
     def snapshot_of(self, repository: str) -> RefSnapshot | None:
         return self._shared.snapshot_of(repository) if self._shared else None
+
+    def record_heads(self, context: str | None) -> list[Doc] | None:
+        """The ConfigMaps at the head of a cluster's records, if this is a look at many apps and may list them."""
+        return self._shared.listings_of(self.clusters.get(context), context).record_heads() if self._shared else None
 
     def for_this_look(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that the apps of one look share. Outside one it is made anew, since it may have changed."""

@@ -72,11 +72,18 @@ class SharedListings:
 
         return self._once((resource, namespace, label), read)
 
+    def record_heads(self) -> list[Doc] | None:
+        """Of every app on the cluster, or None if they may not be listed. A large fleet reads its own among them."""
+        return self._listed(CONFIG_MAPS, "", ID_LABEL)
+
     def _listed(self, resource: Resource, namespace: str, labels: str) -> list[Doc] | None:
-        try:
-            return self.cluster.list(resource, namespace, labels=labels).items
-        except ApiError:
-            return None  # each app then asks for itself, and gets its own answer
+        def read() -> list[Doc] | None:
+            try:
+                return self.cluster.list(resource, namespace, labels=labels).items
+            except ApiError:
+                return None  # each app then asks for itself, and gets its own answer
+
+        return self._once(("items", resource, namespace, labels), read)
 
     def namespace(self, name: str) -> Doc | None:
         def everything() -> dict[str, Doc]:

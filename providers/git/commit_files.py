@@ -13,10 +13,11 @@ from dulwich.objects import Tree as GitTree
 from dulwich.repo import Repo
 
 from planner.model.errors import RefusedError
+from planner.model.limits import MIB
 from providers.source_files.tree import Kind, Tree
 from providers.system.files import read_limited
 
-_SMALL_BYTES, _MOST_SMALL_FILES = 16_384, 256
+_MOST_BYTES_KEPT, _MOST_FILES_KEPT = 2 * MIB, 256
 
 
 def _kind(mode: int) -> Kind:
@@ -79,7 +80,8 @@ class CommitTree(Tree):
         if path in self._small_files:
             return self._small_files[path]
         data = self._objects.read(self._ids[path]).as_raw_string()
-        if len(data) <= _SMALL_BYTES and len(self._small_files) < _MOST_SMALL_FILES:
+        kept = list(self._small_files.values())
+        if len(kept) < _MOST_FILES_KEPT and len(data) + sum(map(len, kept)) <= _MOST_BYTES_KEPT:
             self._small_files[path] = data
         return data
 

@@ -35,7 +35,7 @@ def export_chart(
             continue
         for file in reader.tree.files(part.path):
             data = reader.read(file)
-            copy = place / posixpath.relpath(file, part.path or ".")
+            copy = place / file.removeprefix(part.path).lstrip("/")
             if copy.name == "values.yaml":
                 check_aliases(data, file)
             copy.parent.mkdir(parents=True, exist_ok=True)

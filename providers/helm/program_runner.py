@@ -26,6 +26,8 @@ _SOURCE = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
 _SEPARATOR = re.compile(r"^(?=---)", re.MULTILINE)
 _ACTION = re.compile(r"\{\{.*?\}\}")
 _NAME = re.compile(r"""^metadata:.*?\bname: *["']?((?:\{\{.*?\}\}|[\w.:-])*)""", re.MULTILINE | re.DOTALL)
+# By default helm spends a fifth of a small render collecting garbage. Near the limit, it collects as often as it must.
+_LESS_COLLECTING = {"GOGC": "400", "GOMEMLIMIT": "512MiB"}
 _UNKNOWN_KIND = "ensure CRDs are installed first"
 _SCHEMA_FAULT = "the specifications of the schema"
 SKIP_SCHEMA_HINT = "To render without checking the values, set `helm.skip_schema_validation: true` for this app."
@@ -132,7 +134,7 @@ class Helm:
                 "helm",
                 ["template", *flags, *self._arguments, f"./{chart.name}"],
                 self._chart.parent,
-                environment=access or OFFLINE,
+                environment={**_LESS_COLLECTING, **(access or OFFLINE)},
                 stdin=stdin,
             )
         )

@@ -6,7 +6,7 @@ import re
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +38,7 @@ class ChartCopies:
     def functions(self) -> set[str]:
         """Which of the functions that have substitutes the chart may call."""
         texts = (*(_text(data) for name, data in _every_file(self._files) if _is_template(name)), *self._tpl_texts)
-        return {
-            name
-            for text in texts
-            for called in calls_in(text, (*RANDOM, *CORRECTED, "lookup")).values()
-            for name in called
-        }
+        return set().union(*map(_substituted_in, texts))
 
     @cached_property
     def varying_templates(self) -> set[str] | None:
@@ -170,6 +165,11 @@ def _strings(value: Any, *, holding: str = "{{") -> Iterator[str]:
             yield from _strings(child, holding=holding)
     elif isinstance(value, str) and holding in value:
         yield value
+
+
+@lru_cache(maxsize=1024)  # many apps share a chart
+def _substituted_in(text: str) -> frozenset[str]:
+    return frozenset().union(*calls_in(text, (*RANDOM, *CORRECTED, "lookup")).values())
 
 
 def _every_file(files: Files) -> Iterator[tuple[str, bytes]]:

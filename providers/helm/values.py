@@ -1,12 +1,15 @@
 """A chart's values, merged here so that they reach helm through a pipe and no secret touches the disk."""
 
 import posixpath
+from functools import lru_cache
 
 from planner.model.errors import InvalidInputError, Problem
 from planner.model.objects import Doc, overlaid
+from providers.documents.builder import Document
+from providers.documents.reader import read_documents
 from providers.documents.repeats import repeat_warnings
 from providers.secrets.content import ContentSecrets
-from providers.secrets.sops import is_encrypted, read_opened
+from providers.secrets.sops import is_encrypted, opened_documents, read_opened
 from providers.source_files.tree import Reader, Tree, within
 
 
@@ -22,8 +25,11 @@ def read_values(reader: Reader, file: str, content: ContentSecrets, warnings: li
 
 
 def parse_values(data: bytes, file: str, content: ContentSecrets, warnings: list[str]) -> Doc:
+    return _merged(read_opened(data, file, content), file, warnings)
+
+
+def _merged(documents: list[Document], file: str, warnings: list[str]) -> Doc:
     merged: Doc = {}
-    documents = read_opened(data, file, content)
     warnings += repeat_warnings(documents, file)
     for document in documents:
         if not isinstance(document.value, dict):
@@ -37,9 +43,15 @@ def secret_defaults(reader: Reader, chart: str, content: ContentSecrets, warning
     file = posixpath.join(chart, "values.yaml")
     if reader.tree.kind(file) != "file":
         return {}
-    values = read_values(reader, file, content, warnings)
+    data = reader.read(file)
+    values = _merged(opened_documents(_parsed_defaults(data, file), data, file, content), file, warnings)
     tokenised = tokenised_defaults(values, file, content, warnings)
-    return tokenised if is_encrypted(reader.tree.read(file)) else _changed(values, tokenised)
+    return tokenised if is_encrypted(data) else _changed(values, tokenised)
+
+
+@lru_cache(maxsize=8)  # many apps share a chart
+def _parsed_defaults(data: bytes, file: str) -> list[Document]:
+    return read_documents(data, file)
 
 
 def tokenised_defaults(values: Doc, file: str, content: ContentSecrets, warnings: list[str]) -> Doc:

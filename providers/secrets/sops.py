@@ -32,7 +32,11 @@ def is_encrypted(data: bytes) -> bool:
 
 def read_opened(data: bytes, file: str, content: ContentSecrets) -> list[Document]:
     """Like `read_documents`, with a token for each value that was encrypted."""
-    documents = read_documents(data, file)
+    return opened_documents(read_documents(data, file), data, file, content)
+
+
+def opened_documents(documents: list[Document], data: bytes, file: str, content: ContentSecrets) -> list[Document]:
+    """The same for a file that has been parsed."""
     if not documents or not _is_to_open(documents[0]):
         return documents
     form = "json" if file.lower().endswith(".json") else "yaml"
