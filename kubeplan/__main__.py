@@ -9,7 +9,10 @@ def main() -> None:
     # Documents hold no cycles, and looking for some in them would take a third of a large plan's time.
     gc.set_threshold(1_000_000)
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # else it searches every installed package for some
-    from kubeplan.commands.cli import run
+    try:
+        from kubeplan.commands.cli import run
+    except KeyboardInterrupt:
+        sys.exit("Error: interrupted")
 
     code = run(sys.argv[1:])
     gc.freeze()

@@ -13,6 +13,7 @@ import typer
 from kubeplan.commands.options import Globals
 from planner.model.errors import KubeplanError
 
+_TYPER_INTERRUPTED = 130  # what it makes of a Ctrl-C that comes before a command's own handler is set
 # Each command's module in this package, and its name there.
 _COMMANDS = {
     "init": "init.init",
@@ -112,7 +113,8 @@ def run(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return command_tree(arguments)(arguments, prog_name="kubeplan", standalone_mode=False) or 0
+        code = command_tree(arguments)(arguments, prog_name="kubeplan", standalone_mode=False) or 0
+        return _report(KubeplanError("interrupted")) if code == _TYPER_INTERRUPTED else code
     except typer.TyperException as error:
         error.show()  # type: ignore[attr-defined]
         return 1  # Click's 2 means differences here

@@ -36,6 +36,11 @@ class _Outline(Struct, frozen=True):
     keys: list[ObjectKey]  # as the manifests give them, so perhaps with no namespace
 
 
+class _StoredOutline(Struct, frozen=True):
+    outline: _Outline
+    stamps: dict[str, str]  # of the programs that rendered it; another version may read other files, or fail
+
+
 def _outline(reads: Reads, manifests: Iterable[Manifest]) -> _Outline:
     return _Outline(reads, [key_of(each.body) for each in manifests if not any(faults(each.body))])
 
@@ -52,6 +57,7 @@ class Renders:
         self.keys_before: dict[str, list[ObjectKey]] = {}  # at least of each app that was found untouched
         self._folder = sides.after.state_folder / "reads"
         self._edition = [RENDER_VERSION, version("kubeplan")]
+        self._programs = sides.before.programs()
 
     def before(self, instance: AppInstance) -> tuple[Source, Rendering]:
         return self._watched(self._sides.before, instance)[1]
@@ -92,19 +98,23 @@ class Renders:
             watcher, reads = watching(workspace)
             rendered = render(watcher, instance)
             if workspace is self._sides.before:
-                stored = msgspec.json.encode(_outline(reads, rendered[1].manifests))
-                with suppress(OSError):
-                    write_whole(private_folder(self._folder) / self._name(instance), stored, 0o600)
+                self._store(instance, reads, rendered[1])
             return reads, rendered
 
         # An app that is the same on many clusters is rendered once.
         own = instance.app.id if lenders_of(instance) else None
         return self._once.get((workspace is self._sides.before, settings_digest(instance), own), work)
 
+    def _store(self, instance: AppInstance, reads: Reads, rendering: Rendering) -> None:
+        with suppress(OSError):
+            stored = _StoredOutline(_outline(reads, rendering.manifests), self._programs.stamps(rendering.programs))
+            write_whole(private_folder(self._folder) / self._name(instance), msgspec.json.encode(stored), 0o600)
+
     def _stored(self, instance: AppInstance) -> _Outline | None:
-        with suppress(OSError, msgspec.DecodeError):
-            data = (self._folder / self._name(instance)).read_bytes()
-            return msgspec.json.decode(data, type=_Outline)
+        with suppress(OSError, msgspec.DecodeError, KubeplanError):  # the render reports a program that is gone
+            stored = msgspec.json.decode((self._folder / self._name(instance)).read_bytes(), type=_StoredOutline)
+            if self._programs.stamps(stored.stamps) == stored.stamps:
+                return stored.outline
         return None
 
     def _name(self, instance: AppInstance) -> str:

@@ -37,7 +37,7 @@ class RenderCache(Struct, frozen=True):
         with suppress(OSError):
             if (data := self.key.decrypt((self.folder / name).read_bytes(), name.encode())) is not None:
                 entry = msgspec.msgpack.decode(zlib.decompress(data), type=_Entry)
-                has_the_programs = all(self.programs.stamp(program) == stamp for program, stamp in entry.stamps.items())
+                has_the_programs = self.programs.stamps(entry.stamps) == entry.stamps
                 if has_the_programs and (tree is None or answers_alike(tree, entry.reads)):
                     return entry.rendering
         return None
@@ -45,7 +45,7 @@ class RenderCache(Struct, frozen=True):
     def put(self, inputs: object, rendering: Rendering, reads: Reads | None = None) -> None:
         name = self._name(inputs)
         with suppress(OSError):
-            stamps = {program: self.programs.stamp(program) for program in rendering.programs}
+            stamps = self.programs.stamps(rendering.programs)
             data = zlib.compress(msgspec.msgpack.encode(_Entry(rendering, stamps, reads or {})), 1)
             write_whole(private_folder(self.folder) / name, self.key.encrypt(data, name.encode()), 0o600)
             for old in sorted(self.folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-_CACHED_RENDERS]:

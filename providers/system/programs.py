@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -48,6 +48,7 @@ _SHIM_HINT = (
     "It gets an empty home folder and none of your variables. If it is a version manager's shim, put the folder of"
     " the real program first on the PATH."
 )
+_SMALLEST_PROGRAM = 10 * 2**20  # helm, kustomize and sops are larger; a shim, even a compiled one, is smaller
 _VERSION = re.compile(r"\d+\.\d+\.\d+(?:-[\w.]+)?")
 _SAID: dict[str, str] = {}  # by stamp, so that a process asks each program for its version once
 _ASKING = {name: threading.Lock() for name in _KNOWN}
@@ -107,17 +108,20 @@ class Programs:
         return said
 
     def stamp(self, name: str) -> str:
-        """A text that changes whenever the program's version does. For a plain binary it costs no process."""
+        """A text that changes whenever the program's version does. For the program's own file it costs no process."""
         if name not in self._stamps:
             self._stamps[name] = self._stamp(name)
         return self._stamps[name]
 
+    def stamps(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: self.stamp(name) for name in names}
+
     def _stamp(self, name: str) -> str:
         file = self._path(name).resolve()
-        # A script, or a link to a version manager, stays the same while what it starts changes.
-        if not file.name.startswith(name) or not _is_binary(file):
-            return self._says_of_itself(name)
         status = file.stat()
+        # A shim, or a link to a version manager, stays the same while what it starts changes.
+        if not file.name.startswith(name) or status.st_size < _SMALLEST_PROGRAM:
+            return self._says_of_itself(name)
         return f"{file} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
     def _says_of_itself(self, name: str) -> str:
@@ -153,14 +157,6 @@ class Programs:
                 details=[error.message, *error.details],
                 hint=known.how_to_install,
             ) from None
-
-
-def _is_binary(file: Path) -> bool:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(2) != b"#!"
-    except OSError:
-        return False
 
 
 def _run(

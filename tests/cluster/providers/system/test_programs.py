@@ -67,6 +67,32 @@ def test_a_cached_render_is_not_used_under_another_version(project, bare, throug
             assert f"v{major}." in project.run("show", plan.file, "--full").out
 
 
+def test_a_compiled_shim_is_asked_for_its_version(tmp_path, monkeypatch):
+    shutil.copy(shutil.which("echo"), tmp_path / "kustomize")  # it answers with its arguments
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    assert programs.Programs(fetch=False, announce=print).stamp("kustomize") == "version"
+
+
+def forbid_asking_for_a_version():
+    programs.Programs._says_of_itself = None
+
+
+def test_helm_is_asked_for_its_version_once_unless_the_memory_is_damaged_or_not_wanted(project):
+    def version(number, *options, **how):
+        project.commit(CHART | {"app/values.yaml": {"edition": number}})
+        return project.plan(*options, **how).json["programs"]["helm"]
+
+    real = version(1)
+    assert version(2, prepare=forbid_asking_for_a_version) == real
+
+    (memory,) = (project.state / "versions").iterdir()
+    memory.write_text("v0.0.1")
+    assert version(3, "--refresh") == real
+    memory.write_bytes(b"\xff\0")
+    assert version(4) == real
+
+
 def test_a_failed_fetch_says_what_to_install(offline):
     offline.commit(CHART)
     environment = {"PATH": str(offline.folder)}

@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from kubeplan.config.loader import Config
 from planner.model import limits
 from tests.support.objects import config_map, deployment
 
@@ -14,6 +15,17 @@ def test_bad_usage_exits_1_and_names_the_nearest(offline):
     assert "Did you mean `shop`?" in offline.run("plan", "shpo", code=1).err
     assert "--refresh" in offline.run("plan", "--refersh", code=1).err
     assert "cannot read nowhere.json" in offline.run("show", "nowhere.json", code=1).err
+
+
+def press_ctrl_c_while_the_config_is_read():
+    def interrupt(*arguments, **options):
+        raise KeyboardInterrupt
+
+    Config.__init__ = interrupt
+
+
+def test_an_early_ctrl_c_ends_as_a_later_one_does(offline):
+    assert "Error: interrupted" in offline.run("plan", code=1, prepare=press_ctrl_c_while_the_config_is_read).err
 
 
 def test_an_oversized_plan_is_refused_unread(offline):

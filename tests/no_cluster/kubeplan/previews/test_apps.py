@@ -1,6 +1,7 @@
 import os
 import shutil
 
+from providers.system.conda import fetched
 from tests.support import flux
 from tests.support.argocd import URL, application
 from tests.support.canary import forms
@@ -117,6 +118,22 @@ def test_an_untouched_app_is_rendered_once_and_then_not_at_all(repo):
     assert renders_of_the_chart({"base/a.yaml": config_map(colour="red")}, site) == 0
     shop = {"shop": {"ConfigMap/a": {"data.colour": "red"}}}
     assert renders_of_the_chart({"app/values.yaml": "colour: red"}, site | shop) == 2 * once > 0
+
+
+def test_an_untouched_app_is_rendered_again_by_another_helm(repo):
+    link = repo.folder / "bin" / "helm"
+    link.parent.mkdir()
+    repo.environment["PATH"] = f"{link.parent}{os.pathsep}{repo.environment['PATH']}"
+    needs_4 = '{{ if hasPrefix "v3" .Capabilities.HelmVersion.Version }}{{ fail "needs helm 4" }}{{ end }}'
+    repo.commit(chart(a=template("ConfigMap", "a", colour='"blue"') + needs_4))
+    repo.write({"README.md": "Hello"})
+
+    link.symlink_to(fetched(["kubernetes-helm=4"]) / "helm")
+    assert changes_in(repo.diff()) == {}
+
+    link.unlink()
+    link.symlink_to(fetched(["kubernetes-helm=3"]) / "helm")
+    assert "needs helm 4" in repo.run("diff", code=1).text
 
 
 def test_a_variable_that_another_flux_app_declares_reaches_those_that_use_it(repo):
