@@ -1,5 +1,6 @@
 """The one loop that follows Git for all apps: it looks, and hands each app its release when that may go."""
 
+import gc
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,7 @@ from kubeplan.watch.report import Pending, log
 from kubeplan.watch.roster import Roster
 from kubeplan.watch.soaks import Soaks
 from kubeplan.watch.step import Step
+from kubeplan.watch.wakeups import Wakeups
 from kubeplan.workspace.wiring import Workspace
 from planner.model.errors import KubeplanError
 from planner.model.run import Event
@@ -41,18 +43,22 @@ class Follower:
         self._probes = Probes(self.wake)
         self._soaks = Soaks()
         self._heartbeat = Heartbeat()
-        self._wakeup = threading.Event()
+        self._wakeups = Wakeups()
         self._look: Look | None = None  # kept only while something waits
         self._look_due = 0.0
         self._failures = 0  # looks in a row that could not plan some app
         self._warnings: set[str] = set()  # of the latest look
-        self._hinted = self._ended = False
+        self._hinted = self._ended = self._has_looked = False
         self.thread = threading.Thread(target=self._loop, daemon=True)
 
     def wake(self, *, fetch: bool = False) -> None:
         """Asks for a new look. With `fetch`, it fetches whatever `ref_ttl` says."""
         self._hinted |= fetch
-        self._wakeup.set()
+        self._wakeups.ask()
+
+    def note_release(self) -> None:
+        """Asks for a new look, which may wait a little for the other releases that are under way."""
+        self._wakeups.note_release()
 
     def stall(self) -> str | None:
         workspace = self._roster.workspace
@@ -72,7 +78,10 @@ class Follower:
                     if stop.is_set() or self._roster.refusal:
                         return
                     self._note_crash(error)
-                self._wakeup.wait(max(0.0, min(rest, self._look_due - time.monotonic())))
+                if self._has_looked:
+                    self._has_looked = False
+                    gc.collect()  # a look holds every app's objects in cycles, and Python would let several pile up
+                self._wakeups.wait(max(0.0, min(rest, self._look_due - time.monotonic())))
         finally:
             self._ended = True
 
@@ -89,10 +98,11 @@ class Follower:
 
     def _run_pass(self) -> float:
         """Takes a step, after a new look if one is due. Returns the seconds until the next step."""
-        is_woken = self._wakeup.is_set()
-        self._wakeup.clear()
-        reconcilers = self._roster.reconcilers
-        look, started = self._look, time.monotonic()
+        reconcilers, started = self._roster.reconcilers, time.monotonic()
+        put_off = min(self._wakeups.put_off_until(), self._look_due) - started
+        if put_off > 0 and _busy(reconcilers):
+            return put_off
+        is_woken, look = self._wakeups.take(), self._look
         if (
             look is None
             or is_woken
@@ -100,10 +110,12 @@ class Follower:
             or {name for name, app in look.apps.items() if app.is_watched} != reconcilers.keys()
             or Readiness(look).has_any_moved(but=_busy(reconcilers))
         ):
-            self._look = None
+            look = self._look = None
+            self._has_looked = True
             if not (taken := self._new_look()):
                 return self._interval
             look, reconcilers = taken
+            self._wakeups.note_look(started, time.monotonic())
             started = time.monotonic()
         step = Step(look, reconcilers, self._soaks)
         step.take(self._roster.selection.fleet_name)

@@ -78,6 +78,7 @@ class Watcher:
 
     def run(self) -> None:
         gc.set_threshold(20_000)  # a short command can leave its garbage, and this one cannot
+        gc.freeze()  # the modules stay, so no collection needs to go through them
         text = self._config_text()
         self._adopt(self.workspace)
         self._follower.thread.start()
@@ -131,7 +132,7 @@ class Watcher:
             reconciler.mask_again()
 
     def _released(self) -> None:
-        self._follower.wake()
+        self._follower.note_release()
 
     def _surveyed(self, instance: AppInstance, record: Record) -> None:
         self._cover(instance, record)
