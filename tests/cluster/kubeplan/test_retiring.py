@@ -38,7 +38,7 @@ def test_a_removed_app_is_reported_and_is_destroyed_under_the_rules_that_it_had(
     for command in (["drift", "--format", "markdown"], ["status"], ["plan", "--all", "--detailed-exitcode"]):
         assert "b has a record in the namespace" in project.run(*command).out
     assert "have left the config" in project.run("rollback", "b", code=1).err
-    missing = project.run("plan", "d", "--destroy", code=1).err
+    missing = project.run("plan", "d-b", "--destroy", code=1).err  # no other test on this cluster has that name
     assert "no record of that name" in missing
     assert "db" not in missing.replace(str(project.folder), "")
 

@@ -16,7 +16,7 @@ from planner.model.run import Run
 from providers.documents.reader import read_documents
 from providers.sandbox import lifecycle
 from tests.support.argocd import discover
-from tests.support.cluster import KUBERNETES, Cluster
+from tests.support.cluster import Cluster
 from tests.support.project import Project, as_yaml
 
 UPSTREAM = ["cluster-autoscaler", "reloader", "kube-prometheus-stack", "*-oauth2-proxy", "fastly-exporter"]
@@ -27,7 +27,8 @@ UPSTREAM += ["prometheus-adapter", "prometheus-pushgateway", "tempo"]
 def govuk(tmp_path, programs, corpus):
     """Its stand-in definitions would clash with the real ones that other tests install."""
     try:
-        cluster = Cluster(lifecycle.start(tmp_path / "sandbox", Run(), version=KUBERNETES))
+        # Always the default version: its pods sleep before they stop, which 1.29 does not allow.
+        cluster = Cluster(lifecycle.start(tmp_path / "sandbox", Run()))
         project = Project(tmp_path / "project", programs, cluster, "apps")
         shutil.copytree(corpus / "govuk/charts", project.repository / "charts")
         project.commit()
