@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from kubeplan.commands.options import Globals
-from planner.model.errors import KubeplanError
+from planner.model.errors import CancelledError, KubeplanError
 
 _TYPER_INTERRUPTED = 130  # what it makes of a Ctrl-C that comes before a command's own handler is set
 # Each command's module in this package, and its name there.
@@ -114,7 +114,7 @@ def run(arguments: list[str]) -> int:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         code = command_tree(arguments)(arguments, prog_name="kubeplan", standalone_mode=False) or 0
-        return _report(KubeplanError("interrupted")) if code == _TYPER_INTERRUPTED else code
+        return _report(CancelledError()) if code == _TYPER_INTERRUPTED else code
     except typer.TyperException as error:
         error.show()  # type: ignore[attr-defined]
         return 1  # Click's 2 means differences here
@@ -122,7 +122,7 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (KeyboardInterrupt, typer.Abort):
-        return _report(KubeplanError("interrupted"))
+        return _report(CancelledError())
     except OSError as error:
         return _report(KubeplanError(f"{error.filename}: {error.strerror}" if error.filename else str(error)))
     except KubeplanError as error:
