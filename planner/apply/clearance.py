@@ -91,7 +91,7 @@ class Clearance:
                 raise NotClearedError(key, why)
             case verdict:
                 assert not isinstance(verdict, Allowed)
-                raise RefusedError(f"the plan may not {step}: {verdict.why}", hint="Make a new plan.")
+                raise RefusedError(f"the plan may not {step.task}: {verdict.why}", hint="Make a new plan.")
 
     def _not_reviewed(self, step: Destructive, live: Doc, losses: Losses) -> list[str]:
         """What would be lost now that the plan did not list."""

@@ -153,7 +153,7 @@ class Executor:
         except KubeplanError as cause:
             error = cause
             if isinstance(cause, ApiError):
-                error = KubeplanError(f"the server refused to {step}", details=[in_one_line(cause)])
+                error = KubeplanError(f"the server refused to {step.task}", details=[in_one_line(cause)])
             if not isinstance(step, Forget | Await):
                 error.mask(self._writer.verifier.redactor(step.work, self._live.get(step.key)).text)
             raise error from None

@@ -49,9 +49,9 @@ class Verifier:
         self._plan = plan
         self.secrets = KnownSecrets(world, [step.key for step in steps_of(plan)], self._values_in_the_plan)
         self.sealer = self.secrets.sealer
-        self.dependants = {each.key for each in plan.changes if each.needs} | {
-            each.key for each in plan.hooks if each.needs
-        }
+        work: list[Change | Hook] = [*plan.changes, *plan.hooks]
+        self.dependants = {each.key for each in work if each.needs}
+        self.unvalidated = {each.key for each in work if not each.validated}
 
     def _values_in_the_plan(self) -> list[Any]:
         return [value for body in self._plan.bodies.values() for value in self.secrets.opened_values(body)]

@@ -65,20 +65,25 @@ class Writer(Struct, frozen=True):
                 return attempt(live, unsure)
             except (ApiError, UnavailableError) as error:
                 seen, live = live, self.world.cluster.get(resource, key.namespace, key.name)
-                refused = isinstance(error, ApiError)
-                unsure = unsure or not refused
+                unsure = unsure or isinstance(error, UnavailableError)
                 lost_a_race = isinstance(error, ApiError) and error.status in (404, 409, 422) and live != seen
                 if lost_a_race and conflicts < _MOST_CONFLICTS:
                     conflicts += 1
                     continue
-                # A namespace, kind or account that was just written can take a moment to count.
-                too_early = isinstance(error, ApiError) and (error.status in (404, 409) or "not found" in error.message)
-                if refused and not (too_early or is_patient):
+                if isinstance(error, ApiError) and not (is_patient or self._may_be_too_early(key, error)):
                     raise
                 pause = next(pauses, None)
                 if pause is None:
                     raise
                 self.world.run.sleep(pause)
+
+    def _may_be_too_early(self, key: ObjectKey, refusal: ApiError) -> bool:
+        """Whether the server may not yet go by something that was just written.
+
+        It learns of a new namespace, account, role or class, and of a changed definition, a moment after the write.
+        What it could not validate for the plan may depend on any of these, and may then be refused in any words.
+        """
+        return key in self.verifier.unvalidated or refusal.status in (404, 409) or "not found" in refusal.message
 
     def write(self, step: Write, resource: Resource, live: Doc | None, *, resuming: bool) -> Doc:
         """Creates, updates or replaces the object, and returns it as written."""

@@ -34,6 +34,11 @@ class _Step(Struct, Generic[W], frozen=True):
         """Whether it writes an object that the record lists."""
         return True
 
+    @property
+    def task(self) -> str:
+        """The step in words that can follow "refused to"."""
+        return str(self)
+
     def __str__(self) -> str:
         return f"{self.verb} {self.key}"
 
@@ -62,6 +67,10 @@ class RunHook(_Step[Hook], frozen=True):
     @property
     def verb(self) -> str:
         return "hook"
+
+    @property
+    def task(self) -> str:
+        return f"run the {self}"
 
     def __str__(self) -> str:
         return f"{self.work.phase} hook {self.key}"

@@ -70,7 +70,7 @@ class _Forwarder(Handler):
         if fault != "reset":
             headers = {name: value for name, value in self.headers.items() if name != "Host"}
             response = proxy.cluster.pool.request(
-                self.command, proxy.cluster.server + self.path, body=body or None, headers=headers
+                self.command, proxy.cluster.server + request.path, body=body or None, headers=headers
             )
             request.status, request.reply = response.status, response.data
         if fault:

@@ -98,6 +98,34 @@ def test_a_definition_and_its_object_gain_a_field_together(project):
     assert project.get(f"widgets.{group}/first")["spec"] == {"size": 2, "colour": "red"}
 
 
+@pytest.mark.parametrize("written_as", ["an update", "a new object", "a hook"])
+def test_an_object_waits_for_a_server_that_is_slow_to_go_by_its_changed_definition(project, proxy, written_as):
+    group = f"{project.namespace}.example.com"
+    project.sync(definition(group), *([widget(group, size=2)] if written_as == "an update" else []))
+    coloured = widget(group, size=2, colour="red")
+    if written_as == "a hook":
+        coloured["metadata"]["annotations"] = {"argocd.argoproj.io/hook": "PostSync"}
+    project.declare(definition(group, {"size": {"type": "integer"}, "colour": {"type": "string"}}), coloured)
+    plan = project.plan()
+    held_back = []
+
+    def refusals():
+        return [seen for seen in proxy.seen if seen.is_write and b"field not declared" in seen.reply]
+
+    def change_the_definition_late(request):
+        if request.is_write and "/customresourcedefinitions/" in request.path:
+            held_back.append((request.path, json.loads(request.body)))
+            request.path += "&dryRun=All"
+        elif held_back and len(refusals()) == 2:
+            project.cluster.request("PATCH", *held_back.pop(), "application/apply-patch+yaml")
+
+    proxy.fault = change_the_definition_late
+    project.apply(plan)
+
+    assert len(refusals()) >= 2
+    assert project.get(f"widgets.{group}/first")["spec"] == {"size": 2, "colour": "red"}
+
+
 def test_a_namespace_or_kind_that_nothing_creates_is_an_error(project):
     project.declare(config_map(namespace="nowhere"), widget("nothing.example.com") | {"kind": "Gadget"})
 
