@@ -1,5 +1,6 @@
 """The order that the config gives its apps: stages, and dependencies between instances."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from kubeplan.config.fleet import StageConfig
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.validation import Fault
 from planner.model.errors import did_you_mean
+from planner.model.fleet import Stage
 
 
 class OrderFault(Struct, frozen=True):
@@ -45,6 +47,15 @@ class Rollout:
             position for position, stage in enumerate(self.stages) if environment and _holds(stage, environment)
         )
         return next(matching, len(self.stages) - 1)
+
+    def empty_stages(self) -> list[Stage]:
+        """The stages as a fleet plan has them, before it gives them members."""
+        return [
+            Stage(
+                name=each.stage, soak_seconds=math.ceil(each.soak.total_seconds()), parallel=each.parallel, members=[]
+            )
+            for each in self.stages
+        ]
 
     def stage_of(self, instance: AppInstance) -> StageConfig:
         return self.stages[self.position_of(instance)]

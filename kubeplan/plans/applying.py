@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from kubeplan.config.instance import AppInstance
 from kubeplan.discovery.lookup import add_from_plan
-from kubeplan.plans.fleet import stage_of
 from kubeplan.workspace.wiring import Workspace
 from planner.apply.eligibility import is_resume
 from planner.apply.pipeline import ApplyOptions
@@ -75,7 +74,7 @@ class _Settings:
         return self._workspace.config.approval_policy(self._instance(app), plan.plan_of[app])(plan)
 
     def stages(self) -> list[Stage]:
-        return list(map(stage_of, self._workspace.config.rollout.stages))
+        return self._workspace.config.rollout.empty_stages()
 
     def position_of(self, app: str) -> int:
         return self._workspace.config.rollout.position_of(self._instance(app))

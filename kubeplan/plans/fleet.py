@@ -1,11 +1,9 @@
 """Plans many apps as one: from their sources, to repair their drift, or to destroy them."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from kubeplan.config.fleet import StageConfig
 from kubeplan.config.instance import AppInstance
 from kubeplan.config.rollout import Rollout
 from kubeplan.discovery.lookup import idle_patterns, ignored_settings
@@ -124,7 +122,7 @@ def fleet_request(
     return FleetRequest(
         operation=operation,
         apps=[fleet_app(workspace, each, rollout.position_of(each), ask) for each in instances],
-        stages=list(map(stage_of, rollout.stages)),
+        stages=rollout.empty_stages(),
         dependencies={
             each.app.id: [Dependency(other.app.id, "depends_on") for other in rollout.dependencies_of(each)]
             for each in workspace.config.instances
@@ -140,12 +138,6 @@ def fleet_app(workspace: Workspace, instance: AppInstance, stage: int, ask: Aski
         origin=instance.origin,
         world=lambda: workspace.world(instance),
         request=lambda world, record, coming: ask(workspace.reporting_to(world.run), instance, world, record, coming),
-    )
-
-
-def stage_of(config: StageConfig) -> Stage:
-    return Stage(
-        name=config.stage, soak_seconds=math.ceil(config.soak.total_seconds()), parallel=config.parallel, members=[]
     )
 
 

@@ -10,8 +10,7 @@ from kubeplan.sources.source_files import OpenSource
 from kubeplan.sources.values_from import values_from
 from planner.model.app import App
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
-from providers.helm.chart import ChartExtras, HelmSettings
-from providers.helm.dependencies import needed_charts
+from providers.helm.settings import ChartExtras, HelmSettings
 from providers.helm.values import beside
 from providers.secrets.content import ContentSecrets
 from providers.source_files.archive import ArchiveTree
@@ -65,6 +64,8 @@ def _short_digest(source: OpenSource, settings: HelmSettings, fetcher: Fetcher) 
 
 
 def _pinned(source: OpenSource, fetcher: Fetcher) -> HelmSettings:
+    from providers.helm.dependencies import needed_charts
+
     settings = source.inputs.helm
     if settings.chart:
         return replace(settings, chart=fetcher.pin_chart(settings.chart))

@@ -9,8 +9,7 @@ from planner.model.catalog import Resource, api_versions_of
 from planner.model.objects import PinnedChart
 from providers.cluster.client import HttpCluster
 from providers.cluster.helm_access import helm_environment
-from providers.helm.chart import ChartContext, ChartExtras, HelmSettings
-from providers.helm.program_runner import Capabilities
+from providers.helm.settings import Capabilities, ChartContext, ChartExtras, HelmSettings
 
 
 def _pin(config: ChartConfig) -> PinnedChart:

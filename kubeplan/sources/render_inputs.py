@@ -17,7 +17,7 @@ from planner.model.objects import Doc, Rendering, overlaid
 from planner.model.record import Attempt, Record
 from planner.ports import Keys
 from planner.target.validation import faults
-from providers.helm.chart import HelmSettings
+from providers.helm.settings import HelmSettings
 from providers.render.options import RenderOptions
 
 

@@ -51,7 +51,8 @@ def read_live(world: World, wanted: Mapping[ObjectKey, Resource]) -> dict[Object
             for query, keys in groups.items()
             if len(keys) >= _WORTH_A_LISTING and (not across_namespaces or len({key.namespace for key in keys}) > 1)
         ]
-        for (query, keys), listing in zip(asked, world.run.map(lambda each: _list(world, *each), asked), strict=True):
+        listings = world.run.map(lambda each: _list(world, *each), asked, waits=True)
+        for (query, keys), listing in zip(asked, listings, strict=True):
             if listing is None:
                 continue
             listed.add(query.resource)

@@ -72,10 +72,11 @@ class Run(Struct, frozen=True):
         self.cancellation.wait(seconds)
         self.check()
 
-    def map(self, work: Callable[[T], R], items: Iterable[T], *, counted: bool = False) -> list[R]:
+    def map(self, work: Callable[[T], R], items: Iterable[T], *, counted: bool = False, waits: bool = False) -> list[R]:
         """Does the work for each item on several threads, and returns the results in order.
 
-        After a failure no new item starts; those under way finish, and then it is raised.
+        After a failure no new item starts; those under way finish, and then it is raised. `waits` says that the work
+        is mostly a wait for a server.
         """
 
         def one(item: T) -> R:
@@ -86,4 +87,4 @@ class Run(Struct, frozen=True):
             return result
 
         listed = list(items)
-        return Workers(one, listed).results() if listed else []
+        return Workers(one, listed, waits=waits).results() if listed else []

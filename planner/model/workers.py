@@ -19,14 +19,17 @@ R = TypeVar("R")
 
 
 class Workers(Generic[T, R]):
-    """Begins with one thread, calls in the rest whenever the process is idle, and lets them go while it is busy."""
+    """Calls in all the threads whenever the process is idle, and lets them go while it is busy.
 
-    def __init__(self, work: Callable[[T], R], items: Sequence[T]) -> None:
+    It begins with one, unless the work is known to wait.
+    """
+
+    def __init__(self, work: Callable[[T], R], items: Sequence[T], *, waits: bool = False) -> None:
         self._work, self._items = work, items
         self._mutex = threading.Lock()
         self._taken = 0
         self._none_to_start = threading.Event()
-        self._wanted = 1
+        self._wanted = min(WORKERS, len(items)) if waits else 1
         self._results: dict[int, R] = {}
         self._failures: list[BaseException] = []
 

@@ -1,66 +1,25 @@
 """A Helm chart. It may be rendered more than once, to learn which fields it makes up, or makes from secrets."""
 
 import posixpath
-from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from planner.model.errors import KubeplanError
 from planner.model.generated_shapes import Shape, mapped
-from planner.model.objects import Doc, Manifest, PinnedChart, Rendering, content_hash, overlaid
+from planner.model.objects import Doc, Manifest, Rendering, content_hash, overlaid
 from providers.helm.assignments import assigned
 from providers.helm.dependencies import export_chart, refuse_outside_schemas
 from providers.helm.passes import ChartRenderer
-from providers.helm.program_runner import Capabilities, ClusterAccess, Helm
+from providers.helm.program_runner import Helm
 from providers.helm.rewritten_charts import ChartCopies, drop_default_values, set_build
+from providers.helm.settings import Capabilities, ChartContext, ChartExtras, HelmSettings
 from providers.helm.unavailable_apis import render_unless_unanswered
 from providers.helm.values import beside, parse_values, read_values, secret_defaults, tokenised_defaults
 from providers.helm.varying_fields import mark_sensitive, output_digest
 from providers.secrets.content import ContentSecrets, escaped, filled
 from providers.source_files.tree import Reader
-
-
-class HelmSettings(Struct, frozen=True):
-    release: str
-    namespace: str
-    values_files: tuple[str, ...] = ()
-    values: Doc = field(default_factory=dict)
-    chart: PinnedChart | None = None
-    dependencies: tuple[PinnedChart, ...] = ()
-    # A values file cannot say all that `--set` can: its numbers are floats, and it replaces a list whole.
-    set_flags: tuple[str, ...] = ()
-
-
-class ChartExtras(Struct, frozen=True, omit_defaults=True):
-    """What else shapes a chart's render. It is apart from HelmSettings, whose digest is in old records."""
-
-    skip_default_values: bool = False
-    skip_crds: bool = False
-    skip_hooks: bool = False
-    build: str = ""  # takes the place of what follows `+` in the chart's version
-    literal_files: bool = False  # the values files hold no references
-    api_versions: tuple[str, ...] = ()  # besides the cluster's or, with no cluster, those that helm knows
-    # Values files from outside the chart's own files, by the name that `values_files` gives them.
-    files: dict[str, bytes] = {}
-    set_files: tuple[tuple[str, bytes], ...] = ()  # the name of a value, and its content
-    # From ConfigMaps and Secrets, with a token for each secret.
-    values_from: tuple[Doc, ...] = ()
-    assigned: tuple[tuple[str, Any], ...] = ()  # the name of one value, as for `--set`, and that value
-
-
-class ChartContext(Struct, frozen=True):
-    """What a chart needs from outside the commit."""
-
-    capabilities: Callable[[], Capabilities]
-    archive: Callable[[PinnedChart], bytes]
-    access: ClusterAccess | None = None  # only for a chart that may look things up
-    skip_schema_validation: bool = False
-    extras: ChartExtras = ChartExtras()
-    takes_shortcuts: bool = True  # a chart whose text shows that it cannot vary is rendered once
 
 
 def render_chart(

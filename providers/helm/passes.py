@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from planner.model.catalog import api_versions_of, defined_by
 from planner.model.errors import KubeplanError
 from planner.model.objects import CRD, Doc, Manifest, Rendering, content_hash
-from providers.helm.program_runner import Capabilities, Helm
+from providers.helm.program_runner import Helm
 from providers.helm.rewritten_charts import ChartCopies
+from providers.helm.settings import Capabilities
 from providers.helm.steadiness import template_name
 from providers.helm.substitutes import CORRECTED, RANDOM, UNORDERED, Mode
 from providers.helm.template_calls import API_VERSIONS

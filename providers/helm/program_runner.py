@@ -4,13 +4,11 @@ import gzip
 import json
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-
-from msgspec import Struct
 
 from planner.model import limits
 from planner.model.errors import InvalidInputError
@@ -19,6 +17,7 @@ from providers.documents.manifests import collect
 from providers.documents.reader import escape_for_yaml, read_documents
 from providers.documents.repeats import repeat_warnings
 from providers.helm.repeated_items import drop_repeated_items
+from providers.helm.settings import Capabilities, ClusterAccess
 from providers.helm.substitutes import SERVED_MARK
 from providers.system.programs import OFFLINE, ProgramFailedError, Programs
 
@@ -31,18 +30,6 @@ _LESS_COLLECTING = {"GOGC": "400", "GOMEMLIMIT": "512MiB"}
 _UNKNOWN_KIND = "ensure CRDs are installed first"
 _SCHEMA_FAULT = "the specifications of the schema"
 SKIP_SCHEMA_HINT = "To render without checking the values, set `helm.skip_schema_validation: true` for this app."
-
-# Writes what helm needs to reach the cluster into a folder, and returns the environment that points at it.
-ClusterAccess = Callable[[Path], Mapping[str, str]]
-
-
-class Capabilities(Struct, frozen=True):
-    """What a chart may know of the cluster without reading it."""
-
-    kube_version: str | None = None
-    api_versions: tuple[str, ...] = ()
-    is_upgrade: bool = False
-    unanswered: tuple[str, ...] = ()  # API versions whose backend is down: neither served nor absent
 
 
 class Helm:

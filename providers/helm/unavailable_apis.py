@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from planner.model.errors import KubeplanError, UnavailableError
 from planner.model.objects import Doc, Rendering, canonical_json, group_of
-from providers.helm.program_runner import Capabilities, Helm
+from providers.helm.program_runner import Helm
+from providers.helm.settings import Capabilities
 from providers.helm.varying_fields import output_digest
 
 _POSSIBLE_KIND = re.compile(rb"""(?:/|"|kind: *)([A-Z][A-Za-z0-9]*)(?=["'`\n])""")

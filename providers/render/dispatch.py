@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from planner.model.errors import KubeplanError, RefusedError, did_you_mean
 from planner.model.objects import Rendering
-from providers.helm.chart import render_chart
 from providers.render.completion import completed
 from providers.render.directory import is_chosen
 from providers.render.kustomize_paths import kustomization_in
@@ -108,6 +107,9 @@ def _chart(tree: Tree, path: str, recipe: Recipe) -> Rendering:
     inputs.append(content.allow)  # it decides which of the chart's references are text
     if cache and not recipe.fresh and (cached := cache.get(inputs, tree)):
         return cached
+
+    from providers.helm.chart import render_chart
+
     versions = {"helm": content.programs.version("helm", recipe.versions)}
     watched = WatchedTree(tree)
     reader, already_decrypted = Reader(watched), len(content.decrypted)

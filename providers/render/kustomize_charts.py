@@ -14,8 +14,7 @@ from planner.model.objects import Doc, Manifest, Rendering, annotations_of, over
 from planner.model.paths import format_path
 from planner.target.validation import faults
 from providers.documents.reader import read_one_map
-from providers.helm.chart import ChartExtras, HelmSettings
-from providers.helm.program_runner import Capabilities
+from providers.helm.settings import Capabilities, ChartExtras, HelmSettings
 from providers.helm.values import read_values, tokenised_defaults
 from providers.render.outside import Outside
 from providers.render.recipe import Recipe

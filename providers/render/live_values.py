@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from planner.model.errors import CancelledError, KubeplanError
 from planner.model.objects import Manifest, Rendering
-from providers.helm.chart import ChartExtras
+from providers.helm.settings import ChartExtras
 from providers.helm.varying_fields import mark_looked_up
 from providers.render.dispatch import render_source
 from providers.render.recipe import Recipe

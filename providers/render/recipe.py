@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from planner.model.objects import Doc
-from providers.helm.chart import ChartContext, HelmSettings
+from providers.helm.settings import ChartContext, HelmSettings
 from providers.render.cache import RenderCache
 from providers.render.options import RenderOptions
 from providers.render.outside import Outside

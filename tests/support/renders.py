@@ -7,8 +7,7 @@ from kubeplan.sources.render_options import render_options
 from planner.model.errors import RefusedError
 from planner.model.objects import PinnedChart, content_hash
 from planner.model.paths import get, parse_path
-from providers.helm.chart import ChartContext, HelmSettings
-from providers.helm.program_runner import Capabilities
+from providers.helm.settings import Capabilities, ChartContext, HelmSettings
 from providers.render.cache import RenderCache
 from providers.render.dispatch import Recipe, render_source
 from providers.secrets.content import ContentSecrets
