@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from planner.model import workers
 from planner.model.run import Run
 from planner.model.workers import WORKERS
 
@@ -24,6 +25,15 @@ def test_work_that_waits_gets_every_thread():
     all_have_come = threading.Barrier(WORKERS)
 
     places = Run().map(lambda _: all_have_come.wait(60), range(WORKERS))
+
+    assert sorted(places) == list(range(WORKERS))
+
+
+def test_work_that_is_known_to_wait_begins_on_every_thread(monkeypatch):
+    monkeypatch.setattr(workers, "_LOOK_SECONDS", 600)
+    all_have_come = threading.Barrier(WORKERS)
+
+    places = Run().map(lambda _: all_have_come.wait(60), range(WORKERS), waits=True)
 
     assert sorted(places) == list(range(WORKERS))
 
