@@ -9,6 +9,14 @@ from planner.model.app import App
 from planner.model.record import Entry, Head, Index
 from state.database import OF_APP, StateFile, as_json
 
+_CHANGES = " + ".join(
+    f"json_extract(attempt, '$.summary.{action}')" for action in ("create", "adopt", "update", "replace", "delete")
+)
+# Each sort is counted by itself, so that self-healing, or a run of commits to other apps, pushes out no change.
+_SORT_OF_APPLY = (
+    f"CASE WHEN operation = 'repair' THEN 'repair' WHEN status = 'succeeded' AND {_CHANGES} = 0 THEN 'no change' END"
+)
+
 
 def retain(file: StateFile, app: App, record_uid: str) -> None:
     """Deletes old history, keeping the latest applies and always the release in service.
@@ -25,9 +33,8 @@ def retain(file: StateFile, app: App, record_uid: str) -> None:
             [record_uid],
         )
         db.execute(
-            # Repairs count apart, so that a run of them pushes out no release.
             "DELETE FROM applies WHERE id IN (SELECT id FROM (SELECT id, row_number() OVER"
-            " (PARTITION BY operation = 'repair' ORDER BY started_at DESC, serial DESC) AS place"
+            f" (PARTITION BY {_SORT_OF_APPLY} ORDER BY started_at DESC, serial DESC) AS place"
             f" FROM applies WHERE {OF_APP}) WHERE place > ?)"
             " AND NOT (record_uid = ? AND serial = ?)",
             [app.name, app.environment, app.keep_history, record_uid, release.serial if release else 0],

@@ -58,6 +58,19 @@ def test_history_tells_what_changed_in_a_release_and_in_one_object(project):
     assert 'data.colour: "blue" -> "red"' in project.run("history", "--serial", "3").out
 
 
+def test_commits_that_change_nothing_push_no_change_out_of_the_history(project):
+    project.configure(history={"keep": 2, "releases": 1})
+    for each in ("blue", "green"):
+        project.declare(config_map(colour=each))
+        project.apply(project.plan())
+    for number in range(3):
+        project.commit({"README.md": str(number)})
+        project.apply(project.plan())
+
+    assert [row["serial"] for row in project.history()] == [5, 4, 2, 1]
+    assert 'data.colour: "blue" -> "green"' in project.run("history", "--serial", "2").out
+
+
 def test_retention_bounds_the_state_and_spares_the_release_in_service(project):
     project.configure(history={"keep": 2})
 
