@@ -38,6 +38,7 @@ class Survey(Struct):
     git: InGit = field(default_factory=InGit)
     holds: list[Hold] = []  # those in force
     error: KubeplanError | None = None
+    health_under_way: str | None = None  # during an apply, which may have written objects that the release lacks
 
     @property
     def changes(self) -> list[Change]:
@@ -62,7 +63,7 @@ class Survey(Struct):
 
     @property
     def health(self) -> str:
-        return "unknown" if self.objects is None else overall_health(self.objects)
+        return self.health_under_way or ("unknown" if self.objects is None else overall_health(self.objects))
 
     @property
     def not_assessed(self) -> list[Entry]:

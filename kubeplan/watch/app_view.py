@@ -10,6 +10,7 @@ from kubeplan.views.page_parts.grid import Badge
 from kubeplan.views.terminal import count, short
 from kubeplan.watch.diagnoser import Diagnosis
 from kubeplan.watch.report import Report
+from kubeplan.watch.under_way import health_now
 from planner.drift.troubles import Trouble
 from planner.model.errors import UnavailableError
 from planner.model.objects import ObjectKey
@@ -56,11 +57,7 @@ class AppView:
 
     @cached_property
     def health(self) -> str:
-        states = {trouble.health.state for trouble in self.troubles.values()}
-        if "degraded" in states:
-            return "degraded"
-        is_moving = self.report.applying or "progressing" in states
-        return "progressing" if is_moving and self.survey.health in ("healthy", "unknown") else self.survey.health
+        return health_now(self.report, self.troubles)
 
     @property
     def rollout(self) -> str | None:

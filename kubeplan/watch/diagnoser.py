@@ -12,6 +12,7 @@ from kubeplan.watch.loop import Watcher
 from kubeplan.watch.report import Report
 from planner.drift.troubles import Trouble, find_troubles
 from planner.model.objects import ObjectKey
+from planner.model.record import Attempt
 from planner.model.unexpected import one_line
 from planner.record.reader import load_record
 
@@ -23,6 +24,7 @@ _PAUSE_FOR_EACH_SECOND = 0.25  # that the symptoms have been the same, so an app
 class Diagnosis(NamedTuple):
     troubles: dict[ObjectKey, Trouble]
     error: str | None = None
+    attempts: list[Attempt] | None = None  # as the record has them now
 
 
 class _Case(NamedTuple):
@@ -65,7 +67,8 @@ class Diagnoser:
         quiet = workspace.reporting_to(replace(workspace.run, observer=lambda event: None))
         try:
             world = quiet.world(as_applied(workspace.config, instance, report.survey.record))
-            return Diagnosis(find_troubles(world, load_record(world)))
+            record = load_record(world)
+            return Diagnosis(find_troubles(world, record), attempts=record.head.attempts)
         except Exception as error:  # whatever it is, the other apps go on
             return Diagnosis({}, one_line(error))
 

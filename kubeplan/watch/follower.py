@@ -100,8 +100,8 @@ class Follower:
         """Takes a step, after a new look if one is due. Returns the seconds until the next step."""
         reconcilers, started = self._roster.reconcilers, time.monotonic()
         put_off = min(self._wakeups.put_off_until(), self._look_due) - started
-        if put_off > 0 and _busy(reconcilers):
-            return put_off
+        if put_off > 0 and any(each.has_work for each in reconcilers.values()):
+            return min(put_off, _STEP_SECONDS)
         is_woken, look = self._wakeups.take(), self._look
         if (
             look is None

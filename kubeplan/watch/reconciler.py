@@ -96,6 +96,11 @@ class Reconciler:
         self.release = release
         self.wake()
 
+    @property
+    def has_work(self) -> bool:
+        """Whether it has a release that is queued or being written. One that has come to a wait costs nothing."""
+        return bool(self.release and not self.report.applying)
+
     def tell(self) -> None:
         """Logs the app's state and its health, where they have changed."""
         with self._telling:

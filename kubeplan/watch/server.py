@@ -22,6 +22,7 @@ from kubeplan.watch.loop import Watcher
 from kubeplan.watch.page_routes import PageRoutes
 from kubeplan.watch.report import log
 from kubeplan.watch.status_json import watch_json
+from kubeplan.watch.under_way import survey_now
 from planner.model import limits
 from planner.model.errors import KubeplanError
 from providers.network.addresses import is_loopback
@@ -37,8 +38,9 @@ _HEADERS = [
 
 
 class _Service:
-    def __init__(self, watcher: Watcher, token: str | None, webhook_secret: str | None) -> None:
-        self._watcher, self._token, self._secret = watcher, token, webhook_secret
+    def __init__(self, watcher: Watcher, diagnoser: Diagnoser, token: str | None, webhook_secret: str | None) -> None:
+        self._watcher, self._diagnoser = watcher, diagnoser
+        self._token, self._secret = token, webhook_secret
         self._hints: deque[float] = deque(maxlen=_HINTS_A_MINUTE)
 
     def routes(self, pages: PageRoutes) -> list[Route]:
@@ -70,7 +72,7 @@ class _Service:
         return endpoint
 
     def _status(self, request: Request) -> Response:
-        return Response(watch_json(self._watcher), media_type="application/json")
+        return Response(watch_json(self._watcher, self._diagnoser), media_type="application/json")
 
     async def _health(self, request: Request) -> Response:
         """It takes no thread, since viewers of a slow page may have them all."""
@@ -81,7 +83,7 @@ class _Service:
     def _metrics(self, request: Request) -> Response:
         reports = self._watcher.reports
         text = metrics_text(
-            [report.shown_survey for report in reports],
+            [survey_now(report, self._diagnoser) for report in reports],
             {report.survey.app.id: dict(report.counts) for report in reports},
         )
         return Response(text, media_type="text/plain; version=0.0.4")
@@ -144,7 +146,8 @@ def serving(watcher: Watcher, address: str, command: Command) -> Iterator[None]:
     except (OSError, OverflowError, ValueError) as error:
         raise KubeplanError(f"cannot listen on {address}: {error}") from None
     diagnoser = Diagnoser(watcher)
-    application = Starlette(routes=_Service(watcher, token, secret).routes(PageRoutes(watcher, diagnoser, command)))
+    service = _Service(watcher, diagnoser, token, secret)
+    application = Starlette(routes=service.routes(PageRoutes(watcher, diagnoser, command)))
     server = uvicorn.Server(
         uvicorn.Config(
             application, log_level="critical", headers=_HEADERS, limit_concurrency=200, timeout_graceful_shutdown=2

@@ -71,7 +71,8 @@ class Sync(Struct, frozen=True):
                 plan_file(self.workspace, name, "applied").unlink(missing_ok=True)
             if not gave_way:
                 raise
-            log(f"{name}: stopped waiting for health, since a newer commit changes it")
+            why = "a newer commit changes it" if release.declared else "there is a newer commit"
+            log(f"{name}: stopped waiting for health, since {why}")
 
     def heal(self, found: Survey, fights: Fights) -> None:
         """Restores the release in service, but for the objects that are fought over."""

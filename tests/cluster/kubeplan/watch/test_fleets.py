@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 
 from kubeplan.views.json_schemas import schema_text
+from kubeplan.watch import wakeups
 from tests.support.cluster import eventually
 from tests.support.daemons import ssh_key
 from tests.support.objects import config_map, definition, deployment, namespace, widget
@@ -50,6 +51,29 @@ def test_empty_clusters_come_up_in_order_and_a_newer_commit_mends_a_stuck_stage(
         watch.until_synced(mended, "app.prod")
     assert written_at(fleet, "staging", "widgets/first")[-1] < fleet.proxies["prod"].writes()[0].at
     assert fleet.writes("prod").index("deployments/operator") < fleet.writes("prod").index("widgets/first")
+
+
+def rest_for_an_hour():
+    wakeups._REST_FOR_EACH_SECOND, wakeups._LONGEST_REST = 1_000_000, 3600
+
+
+def test_a_stuck_rollout_shows_in_the_json_and_the_metrics_and_puts_off_no_other_app(fleet):
+    fleet.sync(slow=[deployment()], db=[config_map("db")], web=[config_map("web")])
+    fleet.configure("web", depends_on=["db"])
+    automate(fleet)
+    revision = fleet.declare(
+        slow=[deployment(outcome="image-pull")],
+        db=[config_map("db", colour="green")],
+        web=[config_map("web", colour="green")],
+    )
+    with Watch(fleet, "-e", "staging", "--interval", "1h", prepare=rest_for_an_hour) as watch:
+        watch.until_synced(revision, "web.staging")
+
+        status = watch.until(lambda status: status["objects"][0]["health"] == "progressing", "slow.staging")
+        assert (status["health"], status["latest"]["status"]) == ("progressing", "running")
+        assert status["latest"]["revision"] == revision != status["revision"]
+        metric = 'kubeplan_app_health{app="slow",environment="staging",health="progressing"} 1.0'
+        assert metric in watch.request("/metrics").data.decode()
 
 
 def test_a_soak_outlasts_a_restart_and_a_split_and_holds_up_no_healing(fleet):
