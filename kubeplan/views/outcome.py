@@ -68,4 +68,6 @@ def next_steps(app: App, file: Path, failure: ApplyFailedError, command: Callabl
     back = command("rollback", *named) if failure.can_roll_back else command("plan", *named, "--destroy")
     if not failure.can_resume and any(isinstance(step, RunHook) for step in failure.outcome.not_done[:1]):
         onward += "  (--no-hooks leaves hooks out)"
+    if failure.was_refused:
+        onward += f"\nTo plan anew: {anew}  # if the fault is in Git, after you mend it"
     return f"{onward}\nTo go back:   {back} -o rollback.json"

@@ -8,8 +8,7 @@ from typing import assert_never
 from planner.apply.hooks import HookRunner
 from planner.apply.later_steps import held_up, helm_hooks_are_next
 from planner.apply.waiter import UnhealthyError
-from planner.apply.writer import Writer
-from planner.cluster.rejections import in_one_line
+from planner.apply.writer import Writer, WriteRefusedError
 from planner.diff.compare import differences, same
 from planner.diff.projection import Projection
 from planner.diff.surprises import describe, surprises
@@ -36,6 +35,14 @@ from planner.model.steps import (
 )
 from planner.record.stamps import stamp_after_write
 from planner.secrets.redactor import Redactor
+
+# For a moment the server still admits objects by a definition's old schema, and nothing tells when that ends.
+_NEW_SCHEMA_SECONDS = 0.5
+
+
+def _changes_a_definition(step: Step) -> bool:
+    is_a_definition = step.key.group_kind == CRD
+    return is_a_definition and isinstance(step, Update) and any(f.path.startswith("spec") for f in step.work.fields)
 
 
 class Executor:
@@ -111,6 +118,8 @@ class Executor:
         definitions = [step for step in batch if step.key.group_kind == CRD and not isinstance(step, Delete | Forget)]
         # No rule of the app's applies here: later steps cannot be sent until the kind is served.
         self._writer.waiter.until_healthy(self._written(definitions), rule=health_of)
+        if any(map(_changes_a_definition, pending)):
+            self._world.run.sleep(_NEW_SCHEMA_SECONDS)
         # Helm runs the hooks of one weight one after another, and charts rely on it.
         for hook in (step for step in pending if isinstance(step, RunHook)):
             self._writer.clearance.look_again([hook])
@@ -151,9 +160,7 @@ class Executor:
         try:
             yield
         except KubeplanError as cause:
-            error = cause
-            if isinstance(cause, ApiError):
-                error = KubeplanError(f"the server refused to {step.task}", details=[in_one_line(cause)])
+            error = WriteRefusedError(step, cause) if isinstance(cause, ApiError) else cause
             if not isinstance(step, Forget | Await):
                 error.mask(self._writer.verifier.redactor(step.work, self._live.get(step.key)).text)
             raise error from None

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from planner.apply.journal import Journal
 from planner.apply.waiter import UnhealthyError
-from planner.apply.writer import OutcomeUnknownError
+from planner.apply.writer import OutcomeUnknownError, WriteRefusedError
 from planner.model.errors import (
     KubeplanError,
     RefusedError,
@@ -33,6 +33,7 @@ class ApplyFailedError(KubeplanError):
         super().__init__(cause.message, details=cause.details, hint=cause.hint)
         self.outcome = outcome
         self.can_roll_back = can_roll_back
+        self.was_refused = isinstance(cause, WriteRefusedError)
         self.can_resume = not (
             isinstance(cause, StalePlanError | RefusedError | OutcomeUnknownError)
             or (isinstance(cause, UnhealthyError) and cause.final)

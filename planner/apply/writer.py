@@ -11,6 +11,7 @@ from planner.apply.journal import Journal
 from planner.apply.updater import Updater
 from planner.apply.verifier import Verifier, WriteState, is_ours, manager_of
 from planner.apply.waiter import Waiter
+from planner.cluster.rejections import in_one_line
 from planner.diff import fieldsets
 from planner.diff.managers import NEUTRAL_MANAGER
 from planner.gate.replacement import check_creatable, replacement_body
@@ -42,6 +43,13 @@ _MOST_CONFLICTS = 50
 class OutcomeUnknownError(KubeplanError):
     def __init__(self, step: Step) -> None:
         super().__init__(f"{step.key} may already have run, and it is gone, so its outcome cannot be known")
+
+
+class WriteRefusedError(KubeplanError):
+    """The fault may be the cluster's, which someone can mend before the apply carries on, or that of the object."""
+
+    def __init__(self, step: Step, refusal: ApiError) -> None:
+        super().__init__(f"the server refused to {step.task}", details=[in_one_line(refusal)])
 
 
 class Writer(Struct, frozen=True):

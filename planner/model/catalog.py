@@ -92,5 +92,10 @@ def defined_by(crd: Doc) -> list[Resource]:
     ]
 
 
+def schemas_of(crd: Doc) -> list[object]:
+    """The schema of each version that a definition has."""
+    return [dig(version, "schema") for version in dig(crd, "spec", "versions") or ()]
+
+
 def kind_defined_by(crd: Doc) -> tuple[str, str]:
     return str(dig(crd, "spec", "group")), str(dig(crd, "spec", "names", "kind"))

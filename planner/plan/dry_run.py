@@ -48,8 +48,14 @@ class Predictor:
         if holders := self._upcoming.obstacles.holders(desired.body):  # a dry run misses an address that is taken
             refusal = ApiError(422, f"spec.clusterIP: it is already allocated to {holders[0]}")
             return self._excuses.excused(Prediction(desired.body, exact=False), refusal, desired)
-        exact = desired.key.group_kind not in self._upcoming.changing_kinds
-        return Prediction(reply.doc, exact=exact, warnings=reply.warnings)
+        return self._with_its_definition_in_mind(Prediction(reply.doc, warnings=reply.warnings), desired)
+
+    def _with_its_definition_in_mind(self, prediction: Prediction, desired: Desired) -> Prediction:
+        """A new definition may bring new defaults, and new rules."""
+        kind = desired.key.group_kind
+        if kind not in self._upcoming.changing_kinds:
+            return prediction
+        return replace(prediction, exact=False, by_old_schema=kind in self._upcoming.changing_schemas)
 
     def _validate_elsewhere(self, desired: Desired) -> None:
         """Tries an object whose namespace is still to come in `default`.
@@ -85,10 +91,7 @@ class Predictor:
         if desired.key.group_kind == ("", "Service") and addresses == ["None", "None", None]:
             refusal = ApiError(422, "spec.clusterIP: a headless Service cannot be given an address")
             return self._replacement(desired, projection, merged(projection, body, taken), refusal)
-        # A new definition may bring new defaults.
-        return (
-            replace(prediction, exact=False) if desired.key.group_kind in self._upcoming.changing_kinds else prediction
-        )
+        return self._with_its_definition_in_mind(prediction, desired)
 
     def _ask_about_update(self, desired: Desired, projection: Projection, body: Doc, taken: set[Member]) -> Prediction:
         if self._is_beyond_apply(projection, body, taken) and (whole := self._put(desired, projection, body, taken)):

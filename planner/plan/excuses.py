@@ -24,6 +24,7 @@ class Upcoming(Struct, frozen=True):
 
     new: Collection[ObjectKey]
     changing_kinds: Collection[tuple[str, str]]
+    changing_schemas: Collection[tuple[str, str]]  # those of the kinds whose objects must then fit another schema
     services: Collection[ObjectKey]
     obstacles: Obstacles
 

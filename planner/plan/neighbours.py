@@ -21,6 +21,7 @@ class Neighbours(Struct, frozen=True, kw_only=True):
     new: Collection[ObjectKey] = ()  # what is created, with hooks and the namespaces of `create_namespace`
     made_on_request: Collection[ObjectKey] = ()  # those namespaces, where no app declares them
     changing_kinds: Collection[tuple[str, str]] = ()
+    changing_schemas: Collection[tuple[str, str]] = ()
     managers: Mapping[str, str] = {}  # the app behind each field manager
     baselines: Mapping[str, Baseline] = {}
 

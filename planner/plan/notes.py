@@ -36,6 +36,8 @@ _SYNCING_TOOLS = {
 def about_prediction(prediction: Prediction) -> Iterator[str]:
     if prediction.unvalidated:
         yield f"not validated by the server: {prediction.unvalidated}"
+    elif prediction.by_old_schema:
+        yield "validated only against the old schema of its CustomResourceDefinition, which this plan changes"
     yield from (f"the server warns: {warning}" for warning in prediction.warnings)
 
 

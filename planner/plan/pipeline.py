@@ -136,6 +136,7 @@ def _upcoming(context: Context, prepared: Prepared, missing: list[ObjectKey]) ->
     return Upcoming(
         new={*missing, *prepared.new_objects(), *neighbours.new},
         changing_kinds={*prepared.changing_definitions().values(), *neighbours.changing_kinds},
+        changing_schemas={*prepared.changing_schemas(), *neighbours.changing_schemas},
         obstacles=Obstacles(context.world.cluster.catalog(), target.objects, context.live),
         services=[key for key in target.objects if key.kind == "Service"],
     )

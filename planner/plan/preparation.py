@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from planner.cluster.live import read_as
 from planner.generated.kept_names import keep_generated_names
-from planner.model.catalog import kind_defined_by
+from planner.model.catalog import kind_defined_by, schemas_of
 from planner.model.errors import ApiError, RefusedError
 from planner.model.objects import CRD, Doc, ObjectKey
 from planner.model.record import Record
@@ -72,6 +72,14 @@ class Prepared(Struct, frozen=True):
             crd.key: kind_defined_by(crd.body)
             for crd in crds
             if crd.key not in entries or entries[crd.key].body != crd.hash
+        }
+
+    def changing_schemas(self) -> set[tuple[str, str]]:
+        """The kinds whose live definitions get another schema."""
+        return {
+            kind_defined_by(each.body)
+            for key, each in self.within_reach().objects.items()
+            if key.group_kind == CRD and key in self.live and schemas_of(each.body) != schemas_of(self.live[key])
         }
 
 

@@ -51,10 +51,11 @@ def failure_of(
 
 
 def _onward(fleet: FleetPlan, outcome: FleetOutcome, called: Invocation, configured: Sequence[App]) -> Iterator[str]:
-    if not outcome.can_resume:
+    may_just_pass = outcome.can_resume and not outcome.was_refused
+    if not may_just_pass:
         yield "The same apply will fail again until the cause is mended. If that takes a change, make a new plan."
     yield f"To carry on:  {called.apply(called.stage)}"
-    if outcome.can_resume:
+    if may_just_pass:
         return
     if fleet.undoes:
         again = called.command("rollback", "--undo", "FILE", "-o", _beside(called.file, "new"))

@@ -40,6 +40,10 @@ class FleetOutcome(Struct, frozen=True):
         return any(each.attempt for each in self.apps)
 
     @property
+    def was_refused(self) -> bool:
+        return any(isinstance(error, ApplyFailedError) and error.was_refused for error in self.errors)
+
+    @property
     def can_resume(self) -> bool:
         return all(
             error.can_resume if isinstance(error, ApplyFailedError) else error.exit_code != StalePlanError.exit_code

@@ -65,6 +65,7 @@ def neighbours_of(
         new=on_request.union(*(prepared.new_objects() for prepared in apps.values())),
         made_on_request=on_request,
         changing_kinds=_changing_kinds(apps, declared),
+        changing_schemas={kind for prepared in apps.values() for kind in prepared.changing_schemas()},
         managers=managers,
         baselines={name: prepared.baseline for name, prepared in apps.items()},
     )

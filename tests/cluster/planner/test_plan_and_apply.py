@@ -126,6 +126,39 @@ def test_an_object_waits_for_a_server_that_is_slow_to_go_by_its_changed_definiti
     assert project.get(f"widgets.{group}/first")["spec"] == {"size": 2, "colour": "red"}
 
 
+def test_an_object_that_breaks_a_tightened_definition_is_flagged_and_then_refused(project, proxy):
+    group = f"{project.namespace}.example.com"
+    loose, tight = (definition(group, {"size": {"type": "integer", "maximum": most}}) for most in (50, 5))
+    project.sync(loose, widget(group, size=1))
+    loose["metadata"]["labels"] = {"team": "web"}
+    project.declare(loose, widget(group, size=20))
+    assert "old schema" not in project.plan().text
+
+    project.declare(tight, widget(group, size=20))
+    plan = project.plan()
+    assert "validated only against the old schema of its CustomResourceDefinition" in plan.text
+    cluster, sent_at = project.cluster, []
+    trial = cluster.server + cluster.path(project.namespace, f"widgets.{group}") + "?dryRun=All"
+
+    def is_refused():
+        too_large = widget(group, size=20) | {"metadata": {"name": "trial"}}
+        headers = {"Authorization": f"Bearer {cluster.token}"}
+        return cluster.pool.request("POST", trial, json=too_large, headers=headers).status == 422
+
+    def wait_for_the_new_schema(request):  # on a busy machine, the server may take longer than apply's pause
+        if request.is_write and request.target == "widgets/first":
+            sent_at.append(request.at)
+            eventually(is_refused)
+
+    proxy.fault = wait_for_the_new_schema
+    failed = project.apply(plan, code=1)
+
+    assert "To plan anew: kubeplan plan shop" in failed.err
+    assert project.get(f"widgets.{group}/first")["spec"] == {"size": 1}
+    assert proxy.writes()[-1].target == f"customresourcedefinitions/widgets.{group}"
+    assert sent_at[0] - proxy.writes()[-1].at >= 0.5
+
+
 def test_a_namespace_or_kind_that_nothing_creates_is_an_error(project):
     project.declare(config_map(namespace="nowhere"), widget("nothing.example.com") | {"kind": "Gadget"})
 

@@ -8,10 +8,11 @@ from kubeplan.commands.options import Globals
 from kubeplan.views.fleet.next_steps import Invocation, failure_of
 from kubeplan.views.fleet.outcome import outcome_lines
 from kubeplan.views.terminal import as_text
-from planner.apply.outcome import Outcome
+from planner.apply.outcome import ApplyFailedError, Outcome
+from planner.apply.writer import WriteRefusedError
 from planner.fleet.apply.outcome import AppOutcome, FleetOutcome
 from planner.model.app import App
-from planner.model.errors import KubeplanError, StalePlanError
+from planner.model.errors import ApiError, KubeplanError, StalePlanError
 from planner.model.steps import steps_of
 from tests.support.fleet_plans import fleet_of, plan_of, update
 
@@ -54,6 +55,19 @@ def test_a_failure_that_cannot_be_resumed_names_the_plan_to_make(ids, settings, 
     assert "To carry on:  kubeplan apply f.json" in hints
     assert [line.removeprefix("To plan anew: kubeplan ") for line in hints if "anew" in line] == anew
     assert back in hints[-1]
+
+
+@pytest.mark.parametrize("was_refused", [True, False])
+def test_a_refused_write_may_be_carried_on_or_planned_anew(was_refused):
+    fleet = fleet_with(EVERY)
+    steps = steps_of(fleet.plans[0])
+    cause = WriteRefusedError(steps[0], ApiError(422, "too large")) if was_refused else KubeplanError("timed out")
+    error = ApplyFailedError(cause, Outcome(None, False, [], steps, []), can_roll_back=True)
+    outcome = FleetOutcome([AppOutcome(id=EVERY[0], stage="staging", state="failed", error=error)])
+
+    hint = failure_of(fleet, outcome, CALLED, CONFIGURED).hint
+
+    assert ("To carry on:" in hint, "To plan anew:" in hint) == (True, was_refused)
 
 
 def test_a_long_table_folds_all_but_failures_and_keeps_each_apps_surprises():
