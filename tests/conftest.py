@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from providers.sandbox import lifecycle
 from providers.sandbox.versions import control_plane
 from providers.system.conda import fetched
+from providers.system.programs import _KNOWN
 from tests.support import daemons
 from tests.support.cluster import HELM, KUBERNETES, SANDBOX, SECOND_SANDBOX
 from tests.support.project import Project
@@ -18,6 +19,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 RENDERERS = (f"kubernetes-helm={HELM}", "kustomize=5", "go-sops=3")
+SINGLE_RENDERERS = (
+    "kubernetes-helm=3",
+    "kubernetes-helm=4",
+    *(_KNOWN[name].package for name in ("helm", "kustomize", "sops")),
+)
 CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 
 
@@ -39,6 +45,9 @@ def pytest_unconfigure(config):
 @pytest.fixture(scope="session")
 def programs():
     """A PATH with the real helm, kustomize and kubectl."""
+    # Fetching a build again links to its file. That changes its stamp, and would void another test's cached renders.
+    for package in SINGLE_RENDERERS:
+        fetched([package])
     return os.pathsep.join([str(fetched(RENDERERS)), str(fetched(control_plane(KUBERNETES))), os.environ["PATH"]])
 
 

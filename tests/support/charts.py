@@ -7,6 +7,8 @@ import tarfile
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
+from planner.model.catalog import Catalog
+
 
 def template(kind, name, /, *, before="", annotations="{}", **fields):
     """A Secret or a ConfigMap whose fields are these template expressions."""
@@ -43,3 +45,8 @@ def hosts_of(certificate, *, key, authority):
     return parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName).value.get_values_for_type(
         x509.DNSName
     )
+
+
+def hold_the_api_list():
+    """A `prepare` for tests of the render cache. The list is part of its key, and other tests add kinds meanwhile."""
+    Catalog.api_versions = frozenset({"v1"})

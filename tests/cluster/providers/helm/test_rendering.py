@@ -4,6 +4,7 @@ import os
 import shutil
 
 from tests.support.canary import assert_hidden
+from tests.support.charts import hold_the_api_list
 from tests.support.objects import chart, config_map, definition, widget
 from tests.support.project import as_yaml
 
@@ -196,12 +197,11 @@ def test_a_render_is_cached_by_commit_inputs_and_renderer_version(project):
         wrapper.write_text(f'#!/bin/sh\necho "$1" >> {calls}\n[ "$1" = version ] && echo {version}\nexec {real} "$@"\n')
         wrapper.chmod(0o755)
         calls.write_text("")
-        project.plan(*flags)
+        project.plan(*flags, prepare=hold_the_api_list)
         return "template" in calls.read_text()
 
     assert renders()
-    # Other tests add kinds to the cluster meanwhile, and the API list is one of the inputs.
-    assert not all(renders() for _ in range(8))
+    assert not renders()
     assert renders("two")
     assert renders("two", "--refresh")
     project.configure(helm={"values": {"a": 1}})

@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 from planner.model.errors import UnavailableError
 from providers.system import conda, programs
 from providers.system.conda import fetched
-from tests.support.charts import template
+from tests.support.charts import hold_the_api_list, template
 from tests.support.objects import chart, config_map, secret
 from tests.support.project import as_yaml
 
@@ -16,6 +16,7 @@ CHART = chart(a=template("ConfigMap", "settings", helm=".Capabilities.HelmVersio
 
 
 def forbid_programs():
+    hold_the_api_list()
     programs.subprocess.run = None
 
 
@@ -26,8 +27,6 @@ def bare(project):
 
 
 def test_pinned_versions_are_used_where_the_path_has_none(project, bare, encrypt):
-    for name in ("helm", "kustomize", "sops"):  # here, since a project's environment has no way to conda-forge
-        fetched([programs._KNOWN[name].package])
     project.commit(CHART)
     plan = project.plan(environment=bare)
     assert plan.json["programs"] == {"helm": "4.2.0"}
@@ -39,7 +38,7 @@ def test_pinned_versions_are_used_where_the_path_has_none(project, bare, encrypt
     assert project.plan(environment=bare).json["programs"] == {"sops": "3.13.1"}
 
     project.commit({"app/kustomization.yaml": {"resources": ["a.yaml"]}})
-    for prepare in (None, forbid_programs):
+    for prepare in (hold_the_api_list, forbid_programs):
         assert project.plan(environment=bare, prepare=prepare).json["programs"] == {
             "kustomize": "5.8.1",
             "sops": "3.13.1",
@@ -61,7 +60,7 @@ def test_a_cached_render_is_not_used_under_another_version(project, bare, throug
     for major in "34":
         link.unlink(missing_ok=True)
         link.symlink_to(fetched([f"kubernetes-helm={major}"]) / "helm")
-        for prepare in (None, None if through_a_script else forbid_programs):
+        for prepare in (hold_the_api_list, hold_the_api_list if through_a_script else forbid_programs):
             plan = project.plan(environment=bare, prepare=prepare)
             assert plan.json["programs"]["helm"].startswith(f"{major}.")
             assert f"v{major}." in project.run("show", plan.file, "--full").out
