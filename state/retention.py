@@ -2,16 +2,16 @@
 
 import zlib
 from sqlite3 import Connection
+from typing import get_args
 
 import msgspec
 
 from planner.model.app import App
+from planner.model.plan import Action
 from planner.model.record import Entry, Head, Index
 from state.database import OF_APP, StateFile, as_json
 
-_CHANGES = " + ".join(
-    f"json_extract(attempt, '$.summary.{action}')" for action in ("create", "adopt", "update", "replace", "delete")
-)
+_CHANGES = " + ".join(f"json_extract(attempt, '$.summary.{action}')" for action in get_args(Action))
 # Each sort is counted by itself, so that self-healing, or a run of commits to other apps, pushes out no change.
 _SORT_OF_APPLY = (
     f"CASE WHEN operation = 'repair' THEN 'repair' WHEN status = 'succeeded' AND {_CHANGES} = 0 THEN 'no change' END"

@@ -3,12 +3,8 @@
 import subprocess
 import sys
 
-from tests.support.objects import config_map
+from tests.support.objects import chart, config_map
 
-CHART = {
-    "app/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
-    "app/templates/settings.yaml": config_map(),
-}
 GIT, CHART_RENDERER = "dulwich", "providers.helm.chart"
 
 
@@ -25,7 +21,7 @@ def modules_loaded(project, *arguments):
 
 
 def test_only_a_plan_that_renders_a_chart_loads_the_renderer_and_an_apply_loads_no_git_code(project):
-    project.commit(CHART)
+    project.commit(chart(settings=config_map()))
     costly = {GIT, CHART_RENDERER}
 
     assert modules_loaded(project, "plan", "-o", "plan.json") & costly == costly

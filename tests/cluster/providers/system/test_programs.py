@@ -22,7 +22,7 @@ def forbid_programs():
 
 @pytest.fixture
 def bare(project):
-    """The environment of a machine with none of the programs."""
+    """The environment of a machine with none of the programs. It cannot fetch them, so it shares the run's cache."""
     return {"PATH": str(project.folder / "bin"), "XDG_CACHE_HOME": str(user_cache_path("kubeplan").parent)}
 
 
